@@ -1,0 +1,46 @@
+package flowctl
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Budget is an amount of memory that callers wait their turn for. To stay free
+// of deadlock, nobody waits on a budget while holding part of it.
+type Budget struct {
+	size int64
+	free *semaphore.Weighted
+	held atomic.Int64
+}
+
+// NewBudget returns a budget of size bytes.
+func NewBudget(size int64) *Budget {
+	return &Budget{size: size, free: semaphore.NewWeighted(size)}
+}
+
+// Acquire waits until n bytes are free. A request beyond the whole budget
+// waits until nothing else is held, so one oversize record passes at a time.
+func (b *Budget) Acquire(ctx context.Context, n int64) error {
+	n = min(n, b.size)
+	if err := b.free.Acquire(ctx, n); err != nil {
+		return err
+	}
+	b.held.Add(n)
+	return nil
+}
+
+// Release gives back what Acquire or Share took.
+func (b *Budget) Release(n int64) {
+	n = min(n, b.size)
+	b.held.Add(-n)
+	b.free.Release(n)
+}
+
+// Share acquires a working set for one of an unknown number of copies, and
+// returns its size: a third of what is free, and no less than least.
+func (b *Budget) Share(ctx context.Context, least int64) (int64, error) {
+	n := min(max((b.size-b.held.Load())/3, least), b.size)
+	return n, b.Acquire(ctx, n)
+}
