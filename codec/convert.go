@@ -1,0 +1,163 @@
+package codec
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// ValueError is a value that a target cannot store unchanged.
+type ValueError struct {
+	// Column and Row place the value in its batch.
+	Column, Row int
+	// Reason completes "the value ...".
+	Reason error
+}
+
+func (e *ValueError) Error() string {
+	return fmt.Sprintf("the value in column %d of row %d %v", e.Column+1, e.Row+1, e.Reason)
+}
+
+func (e *ValueError) Unwrap() error { return e.Reason }
+
+// Converter gives batches the types of a target's columns, exactly or not at
+// all. Columns that already have the right form are only checked. The zero
+// value is ready for one goroutine.
+type Converter struct {
+	view    Batch
+	scratch []Column
+	text    []byte
+}
+
+// Scratch memory that one huge value blew up is not kept.
+const keptScratch = 4 << 20
+
+// Convert returns b with each column in the form of its domain. The result is
+// lent until b is released or Convert is called again. Its error is a
+// *ValueError.
+func (c *Converter) Convert(b *Batch, domains []Domain) (*Batch, error) {
+	c.Forget()
+	if len(c.scratch) < len(domains) {
+		c.scratch = make([]Column, len(domains))
+	}
+	c.view.Columns = append(c.view.Columns, b.Columns...)
+	c.view.Rows, c.view.First = b.Rows, b.First
+	plainText := isPlainText(b.Heap)
+	for i := range domains {
+		column, d := &c.view.Columns[i], &domains[i]
+		words := d.words()
+		row, err, shared := 0, error(nil), sameForm(column.Type, d.Type)
+		if shared && column.Type.IsUint64() != d.Type.IsUint64() {
+			words.Min = max(words.Min, 0) // the two read a negative word differently
+		}
+		if shared = shared && !column.HasOdd; !shared {
+			row, err = c.rewrite(&c.scratch[i], column, d)
+			*column = c.scratch[i]
+		}
+		if column.Type = d.Type; err == nil {
+			row, err = d.check(column, words, shared && plainText)
+		}
+		if err != nil {
+			return nil, &ValueError{Column: i, Row: row, Reason: err}
+		}
+	}
+	return &c.view, nil
+}
+
+// Forget lets go of the last batch, so that a huge one can be collected.
+func (c *Converter) Forget() {
+	clear(c.view.Columns)
+	c.view.Columns = c.view.Columns[:0]
+	for i := range c.scratch {
+		if cap(c.scratch[i].Heap) > keptScratch {
+			c.scratch[i].Heap = nil
+		}
+	}
+	if cap(c.text) > keptScratch {
+		c.text = nil
+	}
+}
+
+func (d *Domain) words() Range {
+	if !d.Type.InWords() {
+		return Range{}
+	}
+	words := d.Type.wordRange()
+	if d.Range != nil {
+		words = Range{max(words.Min, d.Range.Min), min(words.Max, d.Range.Max)}
+	}
+	return words
+}
+
+// sameForm reports whether a value of both types is stored alike in both. A
+// timestamp without a zone stands for UTC wherever it meets one with a zone.
+func sameForm(from, to Type) bool {
+	both := func(kinds ...Kind) bool { return slices.Contains(kinds, from.Kind) && slices.Contains(kinds, to.Kind) }
+	switch {
+	case from.InWords() != to.InWords():
+		return false
+	case both(Bool, Int, Decimal):
+		return !from.InWords() || from.Scale == to.Scale
+	case both(Float):
+		return from.Bits <= to.Bits
+	}
+	return from.Kind == to.Kind || both(Timestamp, Instant) || both(Text, JSON, Bytes) || both(UUID, Bytes)
+}
+
+// rewrite converts a column value by value, by way of text forms, so that each
+// type needs one printer and one parser and no pair needs code of its own.
+func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
+	*to = Column{
+		Words: append(to.Words[:0], from.Words...), Marks: append(to.Marks[:0], from.Marks...),
+		Heap: to.Heap[:0], HasNull: from.HasNull,
+	}
+	same, inWords := sameForm(from.Type, d.Type), d.Type.InWords()
+	for row, mark := range from.Marks {
+		var text []byte
+		switch {
+		case mark == Null || mark == Present && same && inWords:
+			continue
+		case mark == Present && from.Type.Kind == Float && d.Type.Kind == Float && isFloat32(from.Words[row]):
+			continue
+		case mark == Present && same:
+			to.keep(row, from.Bytes(row))
+			continue
+		case mark == Odd || from.Type.Kind == Text:
+			text = from.Bytes(row)
+		default:
+			c.text = from.AppendText(c.text[:0], row)
+			text = c.text
+		}
+		if mark == Odd && d.TakesOdd != nil && d.TakesOdd(text) {
+			to.keep(row, text)
+			to.HasOdd = true
+		} else if err := to.parse(row, d.Type, inWords, text); err != nil {
+			return row, err
+		}
+	}
+	return 0, nil
+}
+
+func (c *Column) keep(row int, value []byte) {
+	c.Words[row] = Span(len(c.Heap), len(value))
+	c.Heap = append(c.Heap, value...)
+}
+
+func (c *Column) parse(row int, t Type, inWords bool, text []byte) (err error) {
+	c.Marks[row] = Present
+	if inWords {
+		c.Words[row], err = ParseWord(t, text)
+		return err
+	}
+	start := len(c.Heap)
+	if c.Heap, err = AppendParsed(c.Heap, t, text); len(c.Heap) > math.MaxInt32 {
+		return TooLong
+	}
+	c.Words[row] = Span(start, len(c.Heap)-start)
+	return err
+}
+
+func isFloat32(word int64) bool {
+	f := math.Float64frombits(uint64(word))
+	return float64(float32(f)) == f
+}

@@ -1,0 +1,52 @@
+package connectors
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Driver opens the endpoints of one system. Either function may be nil.
+type Driver struct {
+	// Schemes are the values of Endpoint.Scheme that it serves.
+	Schemes []string
+	// Methods names the target's load paths, the default first.
+	Methods    []string
+	OpenSource func(ctx context.Context, at Endpoint, options Options) (Source, error)
+	OpenTarget func(ctx context.Context, at Endpoint, options Options) (Target, error)
+}
+
+// Options is what a copy grants to one source or target.
+type Options struct {
+	// Memory is the bytes that its own buffers may take, batches aside.
+	Memory int64
+	// Lanes is the most connections or goroutines that should work at once.
+	Lanes int
+	// Method is one of the driver's Methods, or empty for the best that works.
+	Method string
+	// Stdin and Stdout are the pipes, or nil where there are none.
+	Stdin  io.Reader
+	Stdout io.Writer
+}
+
+// LanesWithin returns how many lanes of that size fit Memory, from 1 to Lanes.
+func (o Options) LanesWithin(laneBytes int64) int {
+	return max(min(o.Lanes, int(o.Memory/laneBytes)), 1)
+}
+
+// Drivers is the systems that a program knows.
+type Drivers []Driver
+
+// For returns the driver of an endpoint.
+func (ds Drivers) For(at Endpoint) (Driver, error) {
+	var known []string
+	for _, d := range ds {
+		if slices.Contains(d.Schemes, at.Scheme) {
+			return d, nil
+		}
+		known = append(known, d.Schemes...)
+	}
+	return Driver{}, Usagef("%q is not a kind of endpoint; use a file's path, or one of %s:, %s:",
+		at.Scheme+":", strings.Join(known, ":, "), NodeScheme)
+}

@@ -1,0 +1,124 @@
+package connectors
+
+import (
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// NodeScheme is the scheme of what lies behind a node.
+const NodeScheme = "penstock"
+
+// Endpoint is a source or target as a user names it. Printed, it shows no
+// password.
+type Endpoint struct {
+	// Scheme picks the driver. It is "file" or "sqlite" for a path.
+	Scheme string
+	// URL is set for scheme://host/... and may hold a password.
+	URL *url.URL
+	// Path is a file's path, or what follows "scheme:", up to the options.
+	Path string
+	// Options is what follows the question mark.
+	Options url.Values
+	// Root, if set, is the folder that Path lies in and must not leave.
+	Root *os.Root
+
+	shown string
+}
+
+func (e Endpoint) String() string { return e.shown }
+
+// CheckOptions refuses any option but the known ones.
+func (e Endpoint) CheckOptions(known ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(e.Options)) {
+		if len(known) == 0 {
+			return Usagef("%s takes no options, but has %q", e, name)
+		}
+		if !slices.Contains(known, name) {
+			return Usagef("%s has no option %q; its options are %s", e, name, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+var (
+	// Two letters or more, so that C:\data.csv is a path.
+	urlStart   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
+	namedStart = regexp.MustCompile(`^(gen|null|stdin|stdout|sqlite|file):`)
+	// What would be taken for a path, and be shown, though it holds a password.
+	strayLogin = regexp.MustCompile(`(?is)password\s*=|^[^/\\]{2,}:.*@`)
+)
+
+// ParseEndpoint reads a URL, a path or env:VAR. Its errors are of the class
+// ErrUsage, and never repeat text that could be a password.
+func ParseEndpoint(text string) (Endpoint, error) {
+	if name, ok := strings.CutPrefix(text, "env:"); ok {
+		if text = os.Getenv(name); text == "" && !strings.ContainsAny(name, ":/@=") {
+			return Endpoint{}, Usagef("env:%s names a variable that is not set; export it with a URL as its value", name)
+		} else if text == "" {
+			return Endpoint{}, Usagef("env: takes the name of a variable, as in env:SHOP_URL, not its value")
+		}
+	}
+	if start := urlStart.FindStringSubmatch(text); start != nil && start[1] != "sqlite" && start[1] != "file" {
+		return parseURL(strings.ToLower(start[1]), text[len(start[0]):])
+	}
+	if strayLogin.MatchString(text) {
+		return Endpoint{}, Usagef("an endpoint looks like a login but is not a URL; write it as " +
+			"postgres://user:password@host:port/database or mysql://..., or start a file's path with ./")
+	}
+	if start := namedStart.FindStringSubmatch(text); start != nil {
+		e := ParsePath(strings.TrimPrefix(text[len(start[0]):], "//"))
+		e.Scheme, e.shown = start[1], start[0]+e.shown
+		return e, nil
+	}
+	if text == "" {
+		return Endpoint{}, Usagef("an endpoint is empty; give a URL or a file's path")
+	}
+	return ParsePath(text), nil
+}
+
+// ParsePath reads a file's path and its options.
+func ParsePath(text string) Endpoint {
+	e := Endpoint{Scheme: "file", Path: text, Options: url.Values{}}
+	// A question mark that no name= follows is part of a glob.
+	if at := strings.LastIndex(strings.SplitN(text, "=", 2)[0], "?"); at >= 0 && strings.Contains(text, "=") {
+		e.Path = text[:at]
+		// Not url.ParseQuery, which refuses delimiter=; and takes + for a space.
+		for option := range strings.SplitSeq(text[at+1:], "&") {
+			name, escaped, _ := strings.Cut(option, "=")
+			value, err := url.PathUnescape(escaped)
+			if err != nil {
+				value = escaped // as in date-format=%d.%m.%Y
+			}
+			e.Options.Set(name, value)
+		}
+	}
+	e.shown = e.Path
+	if slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(e.Path))) {
+		e.Scheme = "sqlite"
+	}
+	return e
+}
+
+func parseURL(scheme, rest string) (Endpoint, error) {
+	malformed := Usagef("a %s:// URL does not parse; write it as %[1]s://user:password@host:port/database, "+
+		"and percent-encode any of @ : / ? # %% and space inside a part (%%40 for @)", scheme)
+	// With one of these in a password, its tail would pass for a host or path.
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 && strings.Contains(rest[end:], "@") && scheme != NodeScheme {
+		return Endpoint{}, malformed
+	}
+	u, err := url.Parse(scheme + "://" + rest)
+	if err != nil || u.Fragment != "" {
+		return Endpoint{}, malformed
+	}
+	e := Endpoint{Scheme: scheme, URL: u, Path: strings.TrimPrefix(u.Path, "/"), Options: u.Query()}
+	e.shown = scheme + "://" + u.Host + u.Path
+	if name := u.User.Username(); name != "" {
+		e.shown = scheme + "://" + name + "@" + u.Host + u.Path
+	}
+	return e, nil
+}

@@ -1,0 +1,70 @@
+package connectors
+
+import (
+	"context"
+
+	"github.com/penstock/penstock/codec"
+)
+
+// Source is a system to read tables from. The engine calls List, then
+// Snapshot, then Reader for each reader, and Close once all readers are closed.
+type Source interface {
+	// List names what can be read.
+	List(ctx context.Context) (Listing, error)
+	// Snapshot fixes the instant at which the tables are read, describes them
+	// and cuts them into chunks.
+	Snapshot(ctx context.Context, request Request) (Snapshot, error)
+	// Reader opens one of the snapshot's readers. Calls may overlap.
+	Reader(ctx context.Context) (Reader, error)
+	Close() error
+}
+
+// Listing is what a source has.
+type Listing struct {
+	// DefaultSchema is the schema that an empty TableName.Schema stands for.
+	DefaultSchema string
+	// Tables are copied when the user names none, if in the default schema.
+	Tables []TableName
+	// Others, such as views and partitions, are copied only by exact name.
+	Others []TableName
+}
+
+// Request asks a source for a snapshot.
+type Request struct {
+	Tables []TableName
+	// Readers is how many the user would have at once.
+	Readers int
+	// Survey makes a source that guesses types look at every row first.
+	Survey bool
+	// AsText picks columns whose type the user gave. A source that guesses
+	// types reads them as Text instead. It is never nil.
+	AsText func(table TableName, column string) bool
+}
+
+// Snapshot is the tables of a Request, in its order, as of one instant.
+type Snapshot struct {
+	Tables []Table
+	// Chunks hold each row exactly once, and are handed out in this order.
+	Chunks []Chunk
+	// Readers is how many can read at once, at most as many as were asked for.
+	Readers int
+	// Notes tell the user what is not carried over, or why reading is slow.
+	Notes []string
+}
+
+// Chunk is a part of a table, about a second's work.
+type Chunk struct {
+	// Table is an index of Snapshot.Tables.
+	Table int
+	// Part and the half-open range From to To mean what the source wants them
+	// to. An empty end is unbounded.
+	Part, From, To string
+}
+
+// Reader reads chunks, one at a time.
+type Reader interface {
+	// Read adds the chunk's rows to out, which the engine flushes. It returns
+	// nil only if it saw the chunk's true end, and returns soon after ctx ends.
+	Read(ctx context.Context, chunk Chunk, out *codec.Builder) error
+	Close() error
+}

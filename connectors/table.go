@@ -1,0 +1,86 @@
+// Package connectors says what a source and a target must do. Each system has
+// a package below this one that converts between its bulk format and batches.
+package connectors
+
+import (
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/penstock/penstock/codec"
+)
+
+// TableName names a table. An empty Schema is the endpoint's default schema.
+type TableName struct {
+	Schema string `json:"schema,omitempty"`
+	Name   string `json:"name"`
+}
+
+func (n TableName) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// OwnPrefix starts the name of every table that Penstock makes for itself.
+const OwnPrefix = "_penstock_"
+
+// Staging is the name under which a table is loaded. It is the same for every
+// copy into that table, so a later copy clears what a killed one left.
+func (n TableName) Staging() TableName {
+	return TableName{n.Schema, fmt.Sprintf("%s%016x", OwnPrefix, xxh3.HashString(n.Name))}
+}
+
+// Table describes a table of a source.
+type Table struct {
+	Name    TableName `json:"name"`
+	Columns []Column  `json:"columns"`
+	// PrimaryKey holds indexes of Columns, in the key's order.
+	PrimaryKey []int `json:"primary_key,omitempty"`
+	// EstimatedRows is for progress only; 0 is unknown.
+	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+}
+
+// Column describes a column of a source.
+type Column struct {
+	Name    string     `json:"name"`
+	Type    codec.Type `json:"type"`
+	NotNull bool       `json:"not_null,omitempty"`
+	Native  Native     `json:"native,omitzero"`
+}
+
+// Native is a column's type as its own system declares it. A target of the
+// same system uses it, so that the type stays itself. It may have crossed a
+// link, so that target checks its form before it reaches any DDL.
+type Native struct {
+	System string `json:"system"`
+	Type   string `json:"type"`
+}
+
+// Types returns the types of the table's batches.
+func (t *Table) Types() []codec.Type {
+	types := make([]codec.Type, len(t.Columns))
+	for i, c := range t.Columns {
+		types[i] = c.Type
+	}
+	return types
+}
+
+// ColumnNames returns the columns' names, each passed through quote.
+func (t *Table) ColumnNames(quote func(string) string) []string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = quote(c.Name)
+	}
+	return names
+}
+
+// KeyNames returns the names of the primary key, each passed through quote.
+func (t *Table) KeyNames(quote func(string) string) []string {
+	names := make([]string, len(t.PrimaryKey))
+	for i, column := range t.PrimaryKey {
+		names[i] = quote(t.Columns[column].Name)
+	}
+	return names
+}

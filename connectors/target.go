@@ -1,0 +1,90 @@
+package connectors
+
+import (
+	"context"
+
+	"github.com/penstock/penstock/codec"
+)
+
+// Target is a system to load tables into. The engine calls Inspect, Prepare,
+// Loader for each loader, then Publish once all loaders are closed, and Close
+// in every case. Until Publish, no reader of the target sees any change.
+type Target interface {
+	// Inspect keeps other copies out of the named tables until Close, and
+	// describes those that exist; the others are nil.
+	Inspect(ctx context.Context, names []TableName) ([]*Existing, error)
+	// Prepare readies a place for the rows of each inspected table, in the
+	// same order, and sets the Domains that are nil.
+	Prepare(ctx context.Context, loads []*Load) (Prepared, error)
+	// Loader opens one loader. Calls may overlap.
+	Loader(ctx context.Context) (Loader, error)
+	// Publish shows all tables to readers, at once where the system can. Once
+	// past its point of no return it ignores ctx, so that its result is true.
+	Publish(ctx context.Context) error
+	// Close discards whatever was not published.
+	Close() error
+}
+
+// Existing describes a table that a target already has.
+type Existing struct {
+	// Columns is nil for a target, such as a file, that has no fixed columns.
+	Columns []ExistingColumn
+	HasRows bool
+	// Cascades names the tables whose rows would be deleted or changed by
+	// deleting this table's rows.
+	Cascades []string
+}
+
+// ExistingColumn is a column of an Existing table.
+type ExistingColumn struct {
+	Name   string
+	Domain codec.Domain
+	// Required says that the column is NOT NULL and has no default.
+	Required bool
+}
+
+// Load is one table's worth of work for a target.
+type Load struct {
+	// Table has the target's names. The columns are in the order of the
+	// batches, and may be fewer than those of an Existing table.
+	Table
+	// Existing is nil for a table that must be made, with its primary key.
+	Existing *Existing
+	// Replace says that the Existing table's rows go when the new ones come.
+	Replace bool
+	// Domains has an entry for each column of Table. The engine converts
+	// every batch to them, so a loader gets only values that they allow.
+	Domains []codec.Domain
+}
+
+// Prepared is how a target will be loaded.
+type Prepared struct {
+	// Loaders is how many can work at once, at most Options.Lanes. A single
+	// loader gets each chunk's rows in their order.
+	Loaders int
+	// Method names the load path, as Options.Method would.
+	Method string
+	// Notes tell the user what is not carried over, or why loading is slow.
+	Notes []string
+}
+
+// Loader is one connection to a target. It may be given any tables in any
+// order, and the same table many times. Its methods return soon after ctx ends.
+type Loader interface {
+	// Load stores batches of the table at that index of Prepare's loads until
+	// Next returns nil, and returns how many rows the target says it stored.
+	// It may refuse a value of the latest batch with a *codec.ValueError.
+	Load(ctx context.Context, table int, batches Batches) (rows int64, err error)
+	// Finish builds a table's key and statistics. One loader is called once
+	// for each table, even an empty one, after every Load of it has returned.
+	Finish(ctx context.Context, table int) error
+	Close() error
+}
+
+// Batches is a run of batches of one table.
+type Batches interface {
+	// Next waits for a batch, and lends it until the next call or until Load
+	// returns. It returns nil at the end of the run, and gives up when ctx ends.
+	// After an error the run must not be stored as if it were whole.
+	Next(ctx context.Context) (*codec.Batch, error)
+}
