@@ -86,22 +86,28 @@ func ParsePath(text string) Endpoint {
 	e := Endpoint{Scheme: "file", Path: text, Options: url.Values{}}
 	// A question mark that no name= follows is part of a glob.
 	if at := strings.LastIndex(strings.SplitN(text, "=", 2)[0], "?"); at >= 0 && strings.Contains(text, "=") {
-		e.Path = text[:at]
-		// Not url.ParseQuery, which refuses delimiter=; and takes + for a space.
-		for option := range strings.SplitSeq(text[at+1:], "&") {
-			name, escaped, _ := strings.Cut(option, "=")
-			value, err := url.PathUnescape(escaped)
-			if err != nil {
-				value = escaped // as in date-format=%d.%m.%Y
-			}
-			e.Options.Set(name, value)
-		}
+		e.Path, e.Options = text[:at], parseOptions(text[at+1:])
 	}
 	e.shown = e.Path
 	if slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(e.Path))) {
 		e.Scheme = "sqlite"
 	}
 	return e
+}
+
+// parseOptions is not url.ParseQuery, which drops delimiter=; and takes + for a
+// space.
+func parseOptions(query string) url.Values {
+	options := url.Values{}
+	for option := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		name, escaped, _ := strings.Cut(option, "=")
+		value, err := url.PathUnescape(escaped)
+		if err != nil {
+			value = escaped // as in date-format=%d.%m.%Y
+		}
+		options.Set(name, value)
+	}
+	return options
 }
 
 func parseURL(scheme, rest string) (Endpoint, error) {
@@ -115,7 +121,7 @@ func parseURL(scheme, rest string) (Endpoint, error) {
 	if err != nil || u.Fragment != "" {
 		return Endpoint{}, malformed
 	}
-	e := Endpoint{Scheme: scheme, URL: u, Path: strings.TrimPrefix(u.Path, "/"), Options: u.Query()}
+	e := Endpoint{Scheme: scheme, URL: u, Path: strings.TrimPrefix(u.Path, "/"), Options: parseOptions(u.RawQuery)}
 	e.shown = scheme + "://" + u.Host + u.Path
 	if name := u.User.Username(); name != "" {
 		e.shown = scheme + "://" + name + "@" + u.Host + u.Path

@@ -41,3 +41,26 @@ func Shown(value []byte) string {
 	}
 	return fmt.Sprintf("%q", value)
 }
+
+// Failure is an error and its class, in a form that crosses a link.
+type Failure struct {
+	Message      string `json:"message"`
+	Usage        bool   `json:"usage,omitempty"`
+	GuessedWrong bool   `json:"guessed_wrong,omitempty"`
+	Stopped      bool   `json:"stopped,omitempty"`
+}
+
+// AsFailure returns err as a Failure, and nil for nil.
+func AsFailure(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	return &Failure{err.Error(), errors.Is(err, ErrUsage), errors.Is(err, ErrGuessedWrong), errors.Is(err, ErrStopped)}
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Is reports whether the failure is of that class.
+func (f *Failure) Is(class error) bool {
+	return f.Usage && class == ErrUsage || f.GuessedWrong && class == ErrGuessedWrong || f.Stopped && class == ErrStopped
+}

@@ -4,6 +4,9 @@ package connectors
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
@@ -83,4 +86,29 @@ func (t *Table) KeyNames(quote func(string) string) []string {
 		names[i] = quote(t.Columns[column].Name)
 	}
 	return names
+}
+
+// Check refuses a table that no source could have described, since one that has
+// crossed a link is about to shape batches and DDL.
+func (t *Table) Check() error {
+	if len(t.Columns) == 0 || len(t.Columns) > codec.MaxColumns {
+		return fmt.Errorf("table %s has %d columns, and a table must have 1 to %d; leave it out with --exclude",
+			t.Name, len(t.Columns), codec.MaxColumns)
+	}
+	if !validName(t.Name.Name) || t.Name.Schema != "" && !validName(t.Name.Schema) || strings.HasPrefix(t.Name.Name, OwnPrefix) {
+		return fmt.Errorf("%q cannot be a table's name; give another with --into", t.Name)
+	}
+	for _, c := range t.Columns {
+		if !validName(c.Name) || !c.Type.Valid() {
+			return fmt.Errorf("table %s: column %q has a name or type that is not valid", t.Name, c.Name)
+		}
+	}
+	if slices.ContainsFunc(t.PrimaryKey, func(column int) bool { return column < 0 || column >= len(t.Columns) }) {
+		return fmt.Errorf("table %s: its primary key names a column that it lacks", t.Name)
+	}
+	return nil
+}
+
+func validName(name string) bool {
+	return name != "" && utf8.ValidString(name) && !strings.Contains(name, "\x00")
 }

@@ -1,0 +1,47 @@
+package connectors
+
+import (
+	"context"
+
+	"github.com/penstock/penstock/flowctl"
+)
+
+// Feed is the chosen tables of a source, as of one instant. The engine makes
+// one of a Source in this process, and package remote of a source behind a node.
+type Feed interface {
+	Contents() Contents
+	// Stream pushes every row, and the end of each table after its last batch.
+	// It does not close out.
+	Stream(ctx context.Context, out *Queue) error
+	Close() error
+}
+
+// Selection says what to read from a source.
+type Selection struct {
+	// Tables and Exclude hold names and globs.
+	Tables  []string `json:"tables,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
+	// AsText names columns as "table.column" or "column"; see Request.AsText.
+	AsText []string `json:"as_text,omitempty"`
+	Survey bool     `json:"survey,omitempty"`
+	// Readers is how many may read at once; 0 leaves that to the source's host.
+	Readers int `json:"readers,omitempty"`
+}
+
+// Contents is what a Feed will stream.
+type Contents struct {
+	DefaultSchema string   `json:"default_schema,omitempty"`
+	Tables        []Table  `json:"tables"`
+	Notes         []string `json:"notes,omitempty"`
+}
+
+// Room is how one copy spends its memory in one process.
+type Room struct {
+	// Batches is the budget that all batches come from. Running out of it is
+	// what makes readers wait for slow targets.
+	Batches *flowctl.Budget
+	// BatchBytes is the size that batches should have.
+	BatchBytes int
+	// Endpoint is the memory for the buffers of each source, target or link.
+	Endpoint int64
+}
