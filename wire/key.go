@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+)
+
+// Key is the secret that both ends of a link share. Only Text reveals it.
+type Key [32]byte
+
+const hiddenKey = "[link key]"
+
+// NewKey returns a random key.
+func NewKey() (key Key) {
+	rand.Read(key[:])
+	return key
+}
+
+// Text is the key as a line of a key file: 64 hexadecimal digits.
+func (k Key) Text() string { return hex.EncodeToString(k[:]) }
+
+// Format hides the key from every verb of fmt.
+func (Key) Format(f fmt.State, _ rune) { io.WriteString(f, hiddenKey) }
+
+// LogValue hides the key from slog.
+func (Key) LogValue() slog.Value { return slog.StringValue(hiddenKey) }
+
+// ParseKeys reads a key file: one key a line, with blank lines and # comments.
+// Its errors never quote the text.
+func ParseKeys(text string) ([]Key, error) {
+	var keys []Key
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		key, err := hex.DecodeString(line)
+		if err != nil || len(key) != len(Key{}) {
+			return nil, fmt.Errorf("line %d is not a link key of 64 hexadecimal digits; make one with `penstock keygen`", i+1)
+		}
+		keys = append(keys, Key(key))
+	}
+	if err := checkKeys(keys); err != nil {
+		return nil, err
+	}
+	return keys, nil
+}
+
+func checkKeys(keys []Key) error {
+	if len(keys) == 0 {
+		return errors.New("no link key; make one with `penstock keygen`")
+	}
+	if slices.Contains(keys, Key{}) {
+		return errors.New("a link key of all zeros is no secret; make one with `penstock keygen`")
+	}
+	return nil
+}
