@@ -1,0 +1,162 @@
+package csv
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strings"
+)
+
+const (
+	// candidates are the delimiters that are detected. Of two that fit alike the
+	// earlier wins, since commas are the likeliest to stand in values.
+	candidates   = "\t;|,"
+	sniffBytes   = 64 << 10
+	sniffRecords = 50
+)
+
+// dialect is a Format with what the start of one file adds to it.
+type dialect struct {
+	Format
+	lineEnd string // of the first record
+	eol     byte   // ends each record; any CR before it is dropped
+	padded  bool   // a space follows each delimiter
+}
+
+func (f Format) dialect() *dialect { return &dialect{Format: f, lineEnd: "\n", eol: '\n'} }
+
+// sniff passes over all that comes before the first record, and finds out how
+// the records are written. It returns their text and the number of lines passed.
+func (d *dialect) sniff(raw io.Reader) (in *bufio.Reader, passed int64, err error) {
+	if in, err = d.charset.decode(bufio.NewReaderSize(raw, sniffBytes)); err != nil {
+		return nil, 0, err
+	}
+	for ; ; passed++ {
+		head, err := in.Peek(sniffBytes)
+		if err != nil && err != io.EOF {
+			return nil, passed, err
+		}
+		line, size := firstLine(head)
+		switch {
+		case size == 0:
+			return in, passed, nil
+		case passed < int64(d.skip):
+			if len(line) == sniffBytes {
+				passed-- // the line goes on
+			}
+		case d.header && len(bytes.Trim(line, " ")) == 0:
+		case d.header && len(line) == 5 && bytes.HasPrefix(line, []byte("sep=")) && line[4] != d.quote && line[4] < 0x80:
+			if d.detects { // Excel's way to name the delimiter
+				d.delimiter, d.detects = line[4], false
+			}
+		default:
+			d.detect(head)
+			return in, passed, nil
+		}
+		in.Discard(size)
+	}
+}
+
+// firstLine returns a line, and its size with its line end.
+func firstLine(text []byte) (line []byte, size int) {
+	end := bytes.IndexAny(text, "\r\n")
+	if end < 0 {
+		return text, len(text)
+	}
+	if rest := bytes.TrimLeft(text[end:], "\r"); len(rest) > 0 && rest[0] == '\n' {
+		return text[:end], len(text) - len(rest) + 1
+	}
+	return text[:end], end + 1
+}
+
+// tally counts, for each candidate, how often it stands outside quotes in one
+// record, and how often a space follows it there.
+type tally struct{ all, padded [len(candidates)]int }
+
+func (d *dialect) detect(head []byte) {
+	choices := candidates
+	if !d.detects {
+		choices = string(d.delimiter)
+	}
+	records := d.tallies(head, choices)
+	if len(records) == 0 {
+		return
+	}
+	// The best choice splits the most records as it splits the first.
+	first, best, bestAlike := records[0], -1, 0
+	for i := range len(choices) {
+		n := alike(records, i, first.all[i])
+		if first.all[i] > 0 && (n > bestAlike || n == bestAlike && first.all[i] > first.all[best]) {
+			best, bestAlike = i, n
+		}
+	}
+	if d.delimiter == '\t' && first.all[0] > 0 {
+		best = 0
+	}
+	if best < 0 {
+		d.detectBelowTitle(head, records[1:], choices)
+		return
+	}
+	d.delimiter = choices[best]
+	d.padded = d.header && d.delimiter > ' '
+	for _, record := range records {
+		d.padded = d.padded && record.padded[best] == record.all[best]
+	}
+}
+
+// detectBelowTitle keeps a table below a title from passing for one column.
+func (d *dialect) detectBelowTitle(head []byte, below []tally, choices string) {
+	if title, _ := firstLine(head); len(below) < 2 || !d.header || d.quote == noQuote || !bytes.ContainsRune(title, ' ') {
+		return
+	}
+	for i := range len(choices) {
+		if n := below[len(below)-1].all[i]; n > 0 && alike(below, i, n) > max(len(below)/2, 1) {
+			d.delimiter = choices[i]
+			return
+		}
+	}
+}
+
+func alike(records []tally, choice, count int) (n int) {
+	for _, record := range records {
+		if record.all[choice] == count {
+			n++
+		}
+	}
+	return n
+}
+
+// tallies looks at the first records that are not empty, and sets the line end.
+func (d *dialect) tallies(head []byte, choices string) (records []tally) {
+	var record tally
+	inside, mayOpen, start := false, true, 0
+	for at := 0; at < len(head) && len(records) < sniffRecords; at++ {
+		switch c, choice := head[at], strings.IndexByte(choices, head[at]); {
+		case c == d.quote && (inside || mayOpen):
+			inside, mayOpen = !inside, true
+		case inside:
+		case c == '\r' || c == '\n':
+			_, size := firstLine(head[at:])
+			if start == 0 && at+size < sniffBytes { // else an LF may be just out of sight
+				d.lineEnd, d.eol = string(head[at:at+size]), head[at+size-1]
+			}
+			if at > start {
+				records = append(records, record)
+			}
+			record, mayOpen, start = tally{}, true, at+size
+			at = start - 1
+		case choice >= 0:
+			if record.all[choice]++; c != ' ' && at+1 < len(head) && head[at+1] == ' ' {
+				record.padded[choice]++
+				at++
+			}
+			mayOpen = true
+		default:
+			mayOpen = false
+		}
+	}
+	if start < len(head) && (len(records) == 0 || len(head) < sniffBytes) {
+		records = append(records, record)
+	}
+	return records
+}

@@ -1,0 +1,127 @@
+package csv
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/penstock/penstock/codec"
+)
+
+var (
+	bigint = codec.Type{Kind: codec.Int, Bits: 64}
+	double = codec.Type{Kind: codec.Float, Bits: 64}
+)
+
+// The widest decimals that every database has.
+const (
+	wideDigits = 38
+	wideScale  = 30
+)
+
+// guess is what the values of one column have in common so far.
+type guess struct {
+	spelling spelling
+	// first is the start of the first value, and breaker that of the first one
+	// with another spelling.
+	first, breaker string
+
+	// Of numerals:
+	whole, scale        int // the most digits
+	mark                byte
+	scalesDiffer        bool
+	floating            bool
+	notBigint, notFloat bool
+	unlikeThousands     bool // some mark cannot be one as in 1,234
+}
+
+// add takes in a value that is not NULL.
+func (g *guess) add(text []byte, quoted bool, f *Format) {
+	const kept = 40
+	isFirst := g.spelling == unseen
+	if isFirst {
+		g.first = string(text[:min(len(text), kept)])
+		for ok := false; !ok; _, ok = g.spelling.read(text, f.dates) {
+			g.spelling++
+		}
+	}
+	var ok bool
+	if g.spelling == numeral {
+		ok = g.addNumber(text, isFirst, f.point == ',' || f.guessesCommas() && !quoted, f.point != ',')
+	} else {
+		_, ok = g.spelling.read(text, f.dates)
+	}
+	if !ok {
+		g.spelling, g.breaker = anyText, string(text[:min(len(text), kept)])
+	}
+}
+
+func (g *guess) addNumber(text []byte, isFirst, takesComma, takesPoint bool) bool {
+	n, ok := scanNumber(text)
+	if !ok || n.mark == ',' && (!takesComma || g.mark == '.') || n.mark == '.' && (!takesPoint || g.mark == ',') {
+		return false
+	}
+	if n.mark != 0 {
+		g.mark = n.mark
+		g.unlikeThousands = g.unlikeThousands || !takesPoint || n.scale != 3 || n.whole > 3 || text[n.markAt-n.whole] == '0'
+	}
+	g.scalesDiffer = g.scalesDiffer || !isFirst && n.scale != g.scale
+	g.whole, g.scale, g.floating = max(g.whole, n.whole), max(g.scale, n.scale), g.floating || n.floating
+	if n.whole > codec.MaxWordDigits && !g.notBigint {
+		_, ok := n.parse(bigint, text)
+		g.notBigint = !ok
+	}
+	if (n.floating || n.whole+n.scale > 15) && !g.notFloat {
+		_, ok := n.parse(double, text)
+		g.notFloat = !ok
+	}
+	return true
+}
+
+// columnType returns a type that holds every value seen, with room to spare.
+func (g *guess) columnType() codec.Type {
+	switch {
+	case g.spelling != numeral:
+		return spelledTypes[g.spelling]
+	case g.mark == ',' && !g.unlikeThousands || g.floating && g.notFloat:
+	case g.floating:
+		return double
+	case g.scale == 0 && !g.notBigint:
+		return bigint
+	case g.scale > wideScale || g.whole+g.scale > wideDigits:
+	case g.scalesDiffer:
+		return codec.Type{Kind: codec.Decimal}
+	case g.whole+g.scale < codec.MaxWordDigits:
+		return codec.Type{Kind: codec.Decimal, Precision: codec.MaxWordDigits, Scale: g.scale}
+	default:
+		return codec.Type{Kind: codec.Decimal, Precision: wideDigits, Scale: g.scale}
+	}
+	return spelledTypes[anyText]
+}
+
+var (
+	likeNull  = regexp.MustCompile(`^(?i:na|n/a|null|none|\\N)$`)
+	likeComma = regexp.MustCompile(`^-?\d+,\d+$`)
+	likeDate  = regexp.MustCompile(`^(\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})( \d.*)?$`)
+)
+
+// doubt names the option that would give the column another type, if a user
+// may well have expected one.
+func (g *guess) doubt(f *Format) string {
+	if g.columnType().Kind != codec.Text {
+		if g.mark == ',' && f.point == 0 {
+			return "is read as numbers with a decimal comma; add ?decimal=point to keep it as text"
+		}
+		return ""
+	}
+	for _, value := range [...]string{g.breaker, g.first} {
+		switch {
+		case likeNull.MatchString(value) && f.null == "":
+			return fmt.Sprintf("is text, as it holds %s; if that means NULL, add ?null=%[1]s", value)
+		case likeComma.MatchString(value) && f.point == 0:
+			return fmt.Sprintf("is text, as it holds %s; if that is a decimal comma, add ?decimal=comma", value)
+		case likeDate.MatchString(value):
+			return fmt.Sprintf("is text, as it holds %s; to read dates, give their form, as in ?date-format=%%d/%%m/%%Y", value)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,158 @@
+package csv
+
+import (
+	"context"
+	"io"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/flowctl"
+)
+
+const (
+	// ReaderBytes is the memory that reading a file takes, batches aside.
+	ReaderBytes = readBytes + 2*sniffBytes
+	readBytes   = 1 << 20
+	// One splitter keeps no more parsers busy.
+	mostParsers = 8
+	uuidBytes   = 16
+	// Parsers load whole words, also at the end of the text.
+	slackBytes = 16
+)
+
+// Read emits the rows of the file that was sampled, in order, parsing on up to
+// lanes goroutines. For a value that does not fit the type that was guessed, it
+// returns an error of the class connectors.ErrGuessedWrong.
+func (f *File) Read(ctx context.Context, raw io.Reader, out *codec.Builder, lanes int) error {
+	if f.fields == nil {
+		return nil
+	}
+	buffer := flowctl.Get(readBytes)
+	defer flowctl.Put(buffer)
+	s, err := newSplitter(f.format, f.name, raw, buffer.B)
+	if err != nil {
+		return err
+	}
+	if s.header {
+		if _, err := s.next(0, 0); err == io.EOF {
+			return s.from.errorf("the file was emptied while it was being read")
+		} else if err != nil {
+			return err
+		}
+	}
+	shared := parser{file: f, splitter: s, out: out, absent: f.absent()}
+	for _, c := range f.table.columns {
+		if shared.cellBytes += codec.CellBytes; c.kind.Kind == codec.UUID {
+			shared.heapBytes += uuidBytes
+		}
+	}
+	workers := make([]flowctl.Worker, min(max(lanes, 1), mostParsers))
+	for i := range workers {
+		p := shared
+		p.spans = make([]int64, len(f.fields))
+		workers[i] = &p
+	}
+	return flowctl.InOrder(ctx, workers)
+}
+
+// parser makes a batch of each block that it takes. The block's text is the
+// batch's heap, so no text value is copied on its own.
+type parser struct {
+	file     *File
+	splitter *splitter
+	out      *codec.Builder
+	absent   []*column
+	// What each row takes in a batch, besides its text.
+	cellBytes, heapBytes int
+
+	batch   *codec.Batch
+	from    place
+	spans   []int64
+	scratch []byte
+}
+
+func (p *parser) Take(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// Short of the full size, so that the last record seldom takes the batch to the next size class.
+	b, err := p.splitter.next(p.out.BatchBytes()/32*31, p.cellBytes+p.heapBytes)
+	if err != nil {
+		return err
+	}
+	// An odd number of rows keeps the columns from sharing cache sets.
+	if p.batch, err = p.out.Blank(ctx, b.records|1, b.size+b.records*p.heapBytes+slackBytes); err != nil {
+		return err
+	}
+	p.batch.Heap, p.from = b.moveTo(p.batch.Heap), b.from
+	return nil
+}
+
+// Work first finds all fields, then parses them a column at a time.
+func (p *parser) Work() error {
+	s, err := newScanner(p.splitter.dialect, p.batch.Heap, p.from)
+	if err != nil {
+		return err
+	}
+	if err := p.scatter(&s); err != nil {
+		return err
+	}
+	for _, c := range p.absent {
+		for row := range p.batch.Rows {
+			p.batch.SetNull(c.index, row)
+		}
+	}
+	for _, c := range p.file.fields {
+		if c.index < 0 || c.kind.Kind == codec.Text {
+			continue
+		}
+		if span, ok := p.parseColumn(c); !ok {
+			return p.misfit(&s, c, span, "is not "+c.kind.String()+" like those before it")
+		}
+	}
+	return nil
+}
+
+// scatter gives each cell of the batch the span of its field, or makes it NULL.
+func (p *parser) scatter(s *scanner) error {
+	b, fields, markLength := p.batch, p.file.fields, uint32(len(s.null))
+	for row := 0; ; row++ {
+		if found, err := s.row(p.spans); !found {
+			b.Rows = row
+			return err
+		}
+		for i, span := range p.spans {
+			switch at, length := fields[i].index, uint32(span); {
+			case (length == 0 || length == markLength) && s.isNull(span):
+				if at >= 0 {
+					b.SetNull(at, row)
+				}
+			case at < 0:
+				return p.misfit(s, fields[i], span, "is the first of a column that has no name in the header")
+			default:
+				b.Columns[at].Words[row] = span
+			}
+		}
+	}
+}
+
+func (p *parser) misfit(s *scanner, c *column, span int64, reason string) error {
+	way := "add --cast " + p.file.table.Name + "." + c.name + "=text"
+	if c.index < 0 {
+		way = "name the column"
+	}
+	return connectors.Classed(connectors.ErrGuessedWrong, s.placeOf(int(span>>32)).errorf(
+		"the value %s in column %s %s; %s", connectors.Shown(s.field(span)), c.name, reason, way))
+}
+
+func (p *parser) Give(context.Context) error {
+	b := p.batch
+	p.batch = nil
+	return p.out.Emit(b)
+}
+
+func (p *parser) Drop() {
+	if p.batch != nil {
+		p.batch.Release()
+	}
+}

@@ -1,0 +1,161 @@
+package csv
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/transform"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+)
+
+const (
+	// LaneBytes is the memory that each goroutine of a Writer takes.
+	LaneBytes = heldBytes + connectors.OutputBytes
+	heldBytes = 512 << 10
+	// Fewer values are not worth a goroutine.
+	laneCells = 16 << 10
+)
+
+// Writer spells the rows of one file.
+type Writer struct {
+	*dialect
+	// fields has the batch's column for each field of a row; -1 is always NULL.
+	fields []int
+	// opening comes before the first row, and mark before that.
+	opening, mark []byte
+	hasRecord     bool
+}
+
+// NewWriter returns the writer of a new file with those columns.
+func (f Format) NewWriter(names []string) (*Writer, error) {
+	w := &Writer{dialect: f.dialect(), mark: []byte(f.charset.mark), hasRecord: f.header}
+	for i := range names {
+		w.fields = append(w.fields, i)
+	}
+	w.opening = []byte(strings.Repeat(w.lineEnd, f.skip))
+	e := w.newEncoder()
+	if e.repertoire != nil && !e.repertoire.holds([]byte(f.null)) {
+		return nil, connectors.Usagef("the option null=%s cannot be written in %s; use another mark", f.null, f.charset.name)
+	}
+	for i := 0; i < len(names) && f.header; i++ {
+		var err error
+		if w.opening, err = e.appendName(w.opening, names[i]); err != nil {
+			return nil, fmt.Errorf("the name of column %q %w", names[i], err)
+		}
+		w.opening = append(w.opening, e.after(i)...)
+	}
+	return w, nil
+}
+
+// Continue reads a whole file, and returns the writer of more rows in its
+// manner, with its columns matched by name. It returns nil if the file is empty.
+func (f Format) Continue(ctx context.Context, name string, old io.Reader, names []string) (*Writer, error) {
+	file, err := new(Table).Sample(ctx, f, name, old, math.MaxInt64)
+	if err != nil || file.fields == nil {
+		return nil, err
+	}
+	w := &Writer{dialect: file.dialect, hasRecord: true}
+	if file.unterminated {
+		w.opening = []byte(w.lineEnd)
+	}
+	header := make([]string, len(file.fields))
+	for i, c := range file.fields {
+		if header[i] = c.name; c.mark == ',' && c.columnType().Kind != codec.Text {
+			w.point = ','
+		}
+	}
+	if !f.header && len(header) != len(names) {
+		return nil, fmt.Errorf("%s has %d columns, and the source has %d; use --mode replace, or another file", name, len(header), len(names))
+	} else if !f.header {
+		header = names
+	}
+	w.fields = matchNames(header, names)
+	for i := range names {
+		if !slices.Contains(w.fields, i) {
+			return nil, fmt.Errorf("%s has no column %q, only %s; use --mode replace, or another file", name, names[i], strings.Join(header, ", "))
+		}
+	}
+	return w, nil
+}
+
+// HasRows reports whether a file holds anything but a header. One that cannot
+// be read counts as holding rows, so it is not written over unasked.
+func (f Format) HasRows(ctx context.Context, raw io.Reader) bool {
+	file, err := new(Table).Sample(ctx, f, "", raw, sampleBlockBytes)
+	return err != nil || file.Rows > 0
+}
+
+// Domain returns the values of a type that the format takes: all of them.
+func (f Format) Domain(t codec.Type) codec.Domain {
+	d := codec.Domain{Type: t, Declared: t.String(), TakesOdd: utf8.Valid}
+	if f.dates.spells(t.Kind) {
+		d.TakesOdd = func(text []byte) bool {
+			_, err := codec.ParseWord(t, text)
+			return err != nil && utf8.Valid(text)
+		}
+	}
+	return d
+}
+
+// Write writes a run of batches in order, on up to lanes goroutines. The first
+// call also writes the header, so it is needed even if there are no rows, and
+// batches is then nil.
+func (w *Writer) Write(ctx context.Context, to io.Writer, batches connectors.Batches, lanes int) (rows int64, err error) {
+	if _, err := to.Write(w.mark); err != nil {
+		return 0, err
+	}
+	if w.charset.encoding != nil {
+		encoded := transform.NewWriter(to, w.charset.encoding.NewEncoder())
+		defer func() {
+			if err == nil {
+				err = encoded.Close()
+			}
+		}()
+		to = encoded
+	}
+	_, err = to.Write(w.opening)
+	if w.mark, w.opening = nil, nil; err != nil || batches == nil {
+		return 0, err
+	}
+	crew := make([]*lane, max(lanes, 1))
+	for i := range crew {
+		crew[i] = &lane{encoder: w.newEncoder(), to: to}
+	}
+	for {
+		b, err := batches.Next(ctx)
+		if b == nil || err != nil {
+			return rows, err
+		}
+		if err := w.writeBatch(ctx, b, crew[:min(len(crew), b.Rows*len(w.fields)/laneCells+1)]); err != nil {
+			return rows, err
+		}
+		rows += int64(b.Rows)
+	}
+}
+
+// writeBatch gives each lane a part of the batch, which is only lent, and
+// returns when all are done.
+func (w *Writer) writeBatch(ctx context.Context, b *codec.Batch, crew []*lane) error {
+	var turn chan error
+	for i := range crew {
+		crew[i].turn, turn = turn, make(chan error, 1)
+		crew[i].done = turn
+	}
+	for i, l := range slices.Backward(crew) {
+		from, to := b.Rows*i/len(crew), b.Rows*(i+1)/len(crew)
+		if i > 0 {
+			go l.run(ctx, b, from, to, false)
+		} else {
+			l.run(ctx, b, from, to, !w.hasRecord)
+		}
+	}
+	w.hasRecord = w.hasRecord || b.Rows > 0
+	return <-turn
+}

@@ -1,0 +1,106 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/csv"
+)
+
+// sampleBytes is how much of each file its types are guessed from.
+const sampleBytes = 1 << 20
+
+// source is some files, each of which is one chunk.
+type source struct {
+	options connectors.Options
+	inputs  []*input
+	readers int
+}
+
+func (s *source) List(context.Context) (connectors.Listing, error) {
+	var listing connectors.Listing
+	for _, in := range s.inputs {
+		if name := (connectors.TableName{Name: in.table}); !slices.Contains(listing.Tables, name) {
+			listing.Tables = append(listing.Tables, name)
+		}
+	}
+	return listing, nil
+}
+
+func (s *source) Snapshot(ctx context.Context, request connectors.Request) (connectors.Snapshot, error) {
+	var snapshot connectors.Snapshot
+	for index, name := range request.Tables {
+		table, guessed, chunks := connectors.Table{Name: name}, &csv.Table{Name: name.Name}, len(snapshot.Chunks)
+		for i, in := range s.inputs {
+			if in.table != name.Name {
+				continue
+			}
+			rows, err := in.sample(ctx, guessed, s.sampleLimit(in, request.Survey), s.options.Memory)
+			if err != nil {
+				return snapshot, err
+			}
+			table.EstimatedRows += rows
+			snapshot.Chunks = append(snapshot.Chunks, connectors.Chunk{Table: index, Part: strconv.Itoa(i)})
+		}
+		if len(snapshot.Chunks) == chunks {
+			return snapshot, fmt.Errorf("no file holds table %s", name)
+		}
+		columns, notes, err := guessed.Settle(func(column string) bool { return request.AsText(name, column) })
+		if err != nil {
+			return snapshot, err
+		}
+		table.Columns = columns
+		snapshot.Tables, snapshot.Notes = append(snapshot.Tables, table), append(snapshot.Notes, notes...)
+	}
+	// The files of one table are read in turn, so that its rows keep their order.
+	if s.readers = 1; len(snapshot.Chunks) == len(snapshot.Tables) {
+		s.readers = max(min(request.Readers, len(snapshot.Chunks), s.options.LanesWithin(csv.ReaderBytes+usualWindow)), 1)
+	}
+	snapshot.Readers = s.readers
+	return snapshot, nil
+}
+
+func (s *source) sampleLimit(in *input, survey bool) int64 {
+	switch {
+	case in.pipe != nil: // it has no second chance, but its sample must be held
+		return min(max(s.options.Memory/4, sampleBytes), 8*sampleBytes)
+	case survey:
+		return math.MaxInt64
+	}
+	return sampleBytes
+}
+
+func (s *source) Reader(context.Context) (connectors.Reader, error) { return reader{s}, nil }
+
+func (s *source) Close() error {
+	for _, in := range s.inputs {
+		if in.pipe != nil {
+			in.pipe.close()
+		}
+	}
+	return nil
+}
+
+type reader struct{ source *source }
+
+func (r reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Builder) error {
+	s := r.source
+	index, err := strconv.Atoi(chunk.Part)
+	if err != nil || index < 0 || index >= len(s.inputs) || s.inputs[index].sampled == nil {
+		return fmt.Errorf("%q is not a chunk of this snapshot", chunk.Part)
+	}
+	in := s.inputs[index]
+	err = in.read(ctx, out, s.options.Lanes, s.options.Memory/int64(s.readers))
+	if in.pipe != nil && errors.Is(err, connectors.ErrGuessedWrong) {
+		return fmt.Errorf("%v (a pipe cannot be read twice, so its types are guessed from its start)", err)
+	}
+	return err
+}
+
+func (reader) Close() error { return nil }

@@ -1,0 +1,27 @@
+//go:build unix
+
+package file
+
+import (
+	"os"
+	"syscall"
+)
+
+// lock holds f until it is closed or the process ends, or returns errLocked.
+func lock(f *os.File) error {
+	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == syscall.EWOULDBLOCK {
+		return errLocked
+	}
+	return os.NewSyscallError("flock", err)
+}
+
+// syncFolder makes the names in a folder durable.
+func syncFolder(s store, path string) error {
+	folder, err := s.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}
