@@ -1,0 +1,156 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+// Keys that arrive out of order are worth a large cache.
+const targetCache = 128 << 20
+
+// target loads all tables in one transaction, from Inspect to Publish.
+type target struct {
+	path   string
+	memory int64
+	db     *database
+	// draft is nil for a file that exists.
+	draft      *draft
+	tables     []*targetTable
+	references references
+	// failure is the first error in the transaction. SQLite may have rolled it
+	// back, and would then commit each later statement by itself.
+	failure error
+}
+
+func openTarget(_ context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Target, error) {
+	path, err := filePath(at)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no folder %s; make it, or check the path: %w", filepath.Dir(at.Path), os.ErrNotExist)
+	}
+	return &target{path: path, memory: options.Memory}, nil
+}
+
+func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (existing []*connectors.Existing, err error) {
+	if t.tables, err = nameTables(names); err != nil {
+		return nil, err
+	}
+	if err := t.begin(ctx); errors.Is(err, sqlite3.BUSY) && len(names) > 0 {
+		return nil, fmt.Errorf("%w (SQLite takes one writer for each file, be it a copy or another program)", connectors.Busy(names[0]))
+	} else if err != nil {
+		return nil, err
+	}
+	existing = make([]*connectors.Existing, len(names))
+	return existing, t.run(ctx, func() error {
+		for i, table := range t.tables {
+			if existing[i], err = table.inspect(t.db); err != nil {
+				return table.wrap(err)
+			}
+		}
+		return nil
+	})
+}
+
+// begin opens the file, or a draft of it, and takes the write lock.
+func (t *target) begin(ctx context.Context) (err error) {
+	if !exists(t.path) || exists(draftPath(t.path)) {
+		if t.draft, err = claimDraft(ctx, t.path); err != nil {
+			return err
+		}
+	}
+	// Asked again under the lock: the draft's last holder may just have published.
+	if t.draft != nil && !exists(t.path) {
+		t.db, err = t.draft.db, t.draft.start()
+	} else {
+		err = t.Close()
+		if t.draft = nil; err == nil {
+			t.db, err = openDatabase(ctx, t.path, readWrite)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err = t.db.limitCache(t.memory, targetCache); err == nil {
+		// Foreign keys are checked at the end, so that nothing cascades and
+		// tables load in any order.
+		err = t.db.Exec("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = OFF; PRAGMA analysis_limit = 1000; BEGIN IMMEDIATE")
+	}
+	return t.db.explain(err)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// run does a step of the transaction, unless an earlier one failed.
+func (t *target) run(ctx context.Context, step func() error) error {
+	if t.failure == nil {
+		t.db.watch(ctx)
+		t.failure = t.db.explain(step())
+	}
+	return t.failure
+}
+
+func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connectors.Prepared, error) {
+	prepared := connectors.Prepared{Loaders: 1, Method: "insert"}
+	err := t.run(ctx, func() (err error) {
+		for i, load := range loads {
+			t.tables[i].load = load
+		}
+		if t.references, err = findReferences(t.db, t.tables); err != nil {
+			return err
+		}
+		for _, table := range t.tables {
+			if err := table.prepare(t.db); err != nil {
+				return table.wrap(err)
+			}
+			prepared.Notes = append(prepared.Notes, table.notes...)
+		}
+		return nil
+	})
+	return prepared, err
+}
+
+func (t *target) Loader(context.Context) (connectors.Loader, error) { return &loader{target: t}, nil }
+
+func (t *target) Publish(ctx context.Context) error {
+	err := t.run(ctx, func() error {
+		for _, table := range t.tables {
+			if err := table.reconcile(t.db); err != nil {
+				return table.wrap(err)
+			}
+		}
+		if err := errors.Join(t.references.check(t.db), ctx.Err()); err != nil {
+			return err
+		}
+		// Only the wait for the lock, which comes before the commit, still ends with ctx.
+		t.db.SetInterrupt(context.Background())
+		return t.db.Exec("COMMIT")
+	})
+	if err != nil || t.draft == nil {
+		return err
+	}
+	return t.draft.publish()
+}
+
+// Close rolls back by closing the connection.
+func (t *target) Close() error {
+	switch {
+	case t.draft != nil:
+		return t.draft.discard()
+	case t.db != nil:
+		t.db.watch(context.Background())
+		return t.db.Close()
+	}
+	return nil
+}
