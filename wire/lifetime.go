@@ -30,7 +30,8 @@ var (
 
 // Close ends the link and frees the messages that were not read. Whatever a
 // Send had finished sending still arrives. Close waits a round trip for the
-// peer to confirm that, and fails if it takes more than a few seconds.
+// peer to hang up, and fails if that takes more than a few seconds. It cannot
+// tell that from a cut, so only a reply proves that a message was read.
 func (l *Link) Close() error {
 	l.mu.Lock()
 	l.end(ErrClosed, gracefully)

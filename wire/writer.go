@@ -9,7 +9,7 @@ import (
 
 const (
 	// A batch is the frames of one write, and all that a link holds unsent.
-	largestBatch  = 4 * maxFrame
+	largestBatch  = 5 * maxFrame
 	smallestBatch = 256
 	// batchTime is about how long a Rate may hold a batch back, and so also
 	// the commands and heartbeats behind it.

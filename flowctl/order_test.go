@@ -1,0 +1,106 @@
+package flowctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// sequence is the numbers below length, each step of which takes a random time.
+type sequence struct {
+	seed         uint64
+	length       int
+	failures     map[string]bool // such as "work 7"
+	taken, given int
+	dropped      atomic.Int64
+}
+
+type numberWorker struct {
+	*sequence
+	item int
+}
+
+func (w *numberWorker) step(name string) error {
+	random := rand.New(rand.NewPCG(w.seed, uint64(w.item)<<8|uint64(name[0])))
+	time.Sleep(time.Duration(random.IntN(1 << random.IntN(12))))
+	if step := fmt.Sprint(name, " ", w.item); w.failures[step] {
+		return errors.New(step)
+	}
+	return nil
+}
+
+func (w *numberWorker) Take(context.Context) error {
+	w.item = w.taken
+	w.taken++
+	if w.item == w.length {
+		return io.EOF
+	}
+	return w.step("take")
+}
+
+func (w *numberWorker) Work() error { return w.step("work") }
+
+func (w *numberWorker) Give(context.Context) error {
+	if w.item != w.given {
+		return fmt.Errorf("%d came when %d was due", w.item, w.given)
+	}
+	err := w.step("give")
+	if err == nil {
+		w.given++
+	}
+	return err
+}
+
+func (w *numberWorker) Drop() { w.dropped.Add(1) }
+
+func (s *sequence) run(ctx context.Context, t *testing.T, count int) error {
+	workers := make([]Worker, count)
+	for i := range workers {
+		workers[i] = &numberWorker{sequence: s}
+	}
+	err := InOrder(ctx, workers)
+	if s.dropped.Load() != int64(count) {
+		t.Fatalf("%d of %d workers were dropped", s.dropped.Load(), count)
+	}
+	return err
+}
+
+func TestInOrder(t *testing.T) {
+	for _, c := range []struct {
+		length, given int
+		failures      map[string]bool
+		want          string
+	}{
+		{0, 0, nil, "<nil>"},
+		{50, 50, nil, "<nil>"},
+		{50, 7, map[string]bool{"take 7": true}, "take 7"},
+		{50, 7, map[string]bool{"work 7": true, "work 8": true, "take 9": true}, "work 7"},
+		{50, 7, map[string]bool{"give 7": true, "take 8": true}, "give 7"},
+		{50, 49, map[string]bool{"work 49": true}, "work 49"},
+	} {
+		for seed := range uint64(20) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &sequence{seed: seed, length: c.length, failures: c.failures}
+				if err := s.run(t.Context(), t, int(seed%5+1)); fmt.Sprint(err) != c.want || s.given != c.given {
+					t.Fatalf("seed %d: got %v after %d items, want %s after %d", seed, err, s.given, c.want, c.given)
+				}
+			})
+		}
+	}
+}
+
+func TestInOrderEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Microsecond)
+		defer cancel()
+		if err := (&sequence{length: 1 << 30}).run(ctx, t, 3); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+	})
+}
