@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,29 +32,34 @@ type database struct {
 	waitedOut bool
 }
 
-// accessMode is the mode of a SQLite URI.
+// accessMode is the query of a SQLite URI.
 type accessMode string
 
 const (
-	readOnly  accessMode = "ro"
-	readWrite accessMode = "rw"
-	create    accessMode = "rwc"
+	readOnly  accessMode = "mode=ro"
+	readWrite accessMode = "mode=rw"
+	create    accessMode = "mode=rwc"
+	// guarded is for a file that the caller has locked.
+	guarded accessMode = "mode=rw&nolock=1"
 )
 
-// openDatabase opens a file, without reading or locking it yet.
+// openFile opens a file, without reading or locking it.
+func openFile(ctx context.Context, path string, mode accessMode) (*sqlite3.Conn, error) {
+	return sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, addressSpace), "file:"+url.PathEscape(path)+"?"+string(mode))
+}
+
 func openDatabase(ctx context.Context, path string, mode accessMode) (*database, error) {
-	uri := "file:" + url.PathEscape(path) + "?mode=" + string(mode)
-	conn, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, addressSpace), uri)
+	conn, err := openFile(ctx, path, mode)
 	if err != nil {
 		return nil, err
 	}
 	db := &database{Conn: conn}
-	// The file's own views and triggers may use these modules, and "text" for 'text'.
-	_, err = conn.Config(sqlite3.DBCONFIG_DQS_DML, true)
-	if err = errors.Join(err, fts5.Register(conn), rtree.Register(conn), conn.BusyHandler(db.waitForLock)); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
 	db.watch(ctx)
+	// The file's own views and triggers may use "text" for 'text', and these modules.
+	_, err = conn.Config(sqlite3.DBCONFIG_DQS_DML, true)
+	if err = cmp.Or(err, conn.BusyHandler(db.waitForLock), fts5.Register(conn), rtree.Register(conn)); err != nil {
+		return nil, errors.Join(db.explain(err), conn.Close())
+	}
 	return db, nil
 }
 

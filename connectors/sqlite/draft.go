@@ -9,13 +9,16 @@ import (
 	"runtime"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	"github.com/ncruces/go-sqlite3/vfs"
 )
 
 // draft is a database that does not exist yet, built under a hidden name. Only
 // the holder of SQLite's write lock on that file may remove it.
 type draft struct {
-	db *database
+	// guard only holds the lock, and db writes.
+	guard *sqlite3.Conn
+	db    *database
 	// path is where the database will be.
 	path string
 }
@@ -28,17 +31,17 @@ func draftPath(path string) string {
 // claimDraft returns an empty draft, or sqlite3.BUSY if another copy has it.
 func claimDraft(ctx context.Context, path string) (*draft, error) {
 	for {
-		db, err := openDatabase(ctx, draftPath(path), create)
+		guard, err := openFile(ctx, draftPath(path), create)
 		if err != nil {
 			return nil, err
 		}
-		d := &draft{db: db, path: path}
+		d := &draft{guard: guard, path: path}
 		size, moved, err := d.lock()
 		switch {
 		case err != nil:
-			return nil, errors.Join(err, db.Close())
+			return nil, errors.Join(err, guard.Close())
 		case moved:
-			err = db.Close()
+			err = guard.Close()
 		case size > 0:
 			// Not truncated: its copy may have died just after linking it.
 			err = d.discard()
@@ -51,17 +54,14 @@ func claimDraft(ctx context.Context, path string) (*draft, error) {
 	}
 }
 
-// lock takes the write lock until the connection closes. It goes past SQL,
+// lock takes the write lock until the guard closes. It goes past SQL,
 // which would first read what a killed copy left half written.
 func (d *draft) lock() (size int64, moved bool, err error) {
-	if err := d.db.Exec("PRAGMA locking_mode = EXCLUSIVE"); err != nil {
-		return 0, false, err
-	}
-	pointer, err := d.db.FileControl(mainSchema, sqlite3.FCNTL_FILE_POINTER)
+	pointer, err := d.guard.FileControl(mainSchema, sqlite3.FCNTL_FILE_POINTER)
 	if err != nil {
 		return 0, false, err
 	}
-	file := pointer.(vfs.FileHasMoved)
+	file, _ := vfsutil.UnwrapFile[vfs.FileHasMoved](pointer.(vfs.File))
 	if file.Lock(vfs.LOCK_SHARED) != nil || file.Lock(vfs.LOCK_RESERVED) != nil {
 		return 0, false, sqlite3.BUSY
 	}
@@ -74,12 +74,15 @@ func (d *draft) lock() (size int64, moved bool, err error) {
 
 // start readies the draft for rows. Pages of 16 KiB load a tenth faster than
 // the default, and a file that is thrown away on failure needs no journal.
-func (d *draft) start() error {
+func (d *draft) start(ctx context.Context) (err error) {
 	// SQLite would play the journal of a deleted database into the new one.
 	for _, suffix := range [...]string{"-journal", "-wal", "-shm"} {
 		if err := os.Remove(d.path + suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
+	}
+	if d.db, err = openDatabase(ctx, draftPath(d.path), guarded); err != nil {
+		return err
 	}
 	return d.db.Exec("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF")
 }
@@ -105,12 +108,16 @@ func (d *draft) publish() error {
 
 // discard removes the hidden name and closes the draft, if it is still open.
 func (d *draft) discard() error {
-	db := d.db
-	if d.db = nil; db == nil {
+	guard := d.guard
+	if d.guard = nil; guard == nil {
 		return nil
 	}
-	if runtime.GOOS == "windows" { // which removes no open file
-		return errors.Join(db.Close(), os.Remove(draftPath(d.path)))
+	var err error
+	if d.db != nil {
+		err = d.db.Close()
 	}
-	return errors.Join(os.Remove(draftPath(d.path)), db.Close())
+	if runtime.GOOS == "windows" { // which removes no open file
+		return errors.Join(err, guard.Close(), os.Remove(draftPath(d.path)))
+	}
+	return errors.Join(err, os.Remove(draftPath(d.path)), guard.Close())
 }

@@ -69,7 +69,8 @@ func (t *target) begin(ctx context.Context) (err error) {
 	}
 	// Asked again under the lock: the draft's last holder may just have published.
 	if t.draft != nil && !exists(t.path) {
-		t.db, err = t.draft.db, t.draft.start()
+		err = t.draft.start(ctx)
+		t.db = t.draft.db
 	} else {
 		err = t.Close()
 		if t.draft = nil; err == nil {
@@ -149,7 +150,6 @@ func (t *target) Close() error {
 	case t.draft != nil:
 		return t.draft.discard()
 	case t.db != nil:
-		t.db.watch(context.Background())
 		return t.db.Close()
 	}
 	return nil
