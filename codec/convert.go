@@ -3,7 +3,9 @@ package codec
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
+	"strconv"
 )
 
 // ValueError is a value that a target cannot store unchanged.
@@ -42,20 +44,19 @@ func (c *Converter) Convert(b *Batch, domains []Domain) (*Batch, error) {
 	}
 	c.view.Columns = append(c.view.Columns, b.Columns...)
 	c.view.Rows, c.view.First = b.Rows, b.First
-	plainText := isPlainText(b.Heap)
+	var heaps heapScanner
 	for i := range domains {
 		column, d := &c.view.Columns[i], &domains[i]
 		words := d.words()
-		row, err, shared := 0, error(nil), sameForm(column.Type, d.Type)
-		if shared && column.Type.IsUint64() != d.Type.IsUint64() {
-			words.Min = max(words.Min, 0) // the two read a negative word differently
-		}
-		if shared = shared && !column.HasOdd; !shared {
+		row, err := 0, error(nil)
+		if column.HasOdd || !sameForm(column.Type, d.Type) {
 			row, err = c.rewrite(&c.scratch[i], column, d)
 			*column = c.scratch[i]
+		} else if column.Type.IsUint64() != d.Type.IsUint64() {
+			words.Min = max(words.Min, 0) // the two read a negative word differently
 		}
 		if column.Type = d.Type; err == nil {
-			row, err = d.check(column, words, shared && plainText)
+			row, err = d.check(column, words, d.Type.Kind == Text && heaps.isPlainText(column.Heap))
 		}
 		if err != nil {
 			return nil, &ValueError{Column: i, Row: row, Reason: err}
@@ -111,7 +112,7 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 		Words: append(to.Words[:0], from.Words...), Marks: append(to.Marks[:0], from.Marks...),
 		Heap: to.Heap[:0], HasNull: from.HasNull,
 	}
-	same, inWords := sameForm(from.Type, d.Type), d.Type.InWords()
+	same, inWords := sameForm(from.Type, d.Type) && from.Type.IsUint64() == d.Type.IsUint64(), d.Type.InWords()
 	for row, mark := range from.Marks {
 		var text []byte
 		switch {
@@ -124,6 +125,12 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 			continue
 		case mark == Odd || from.Type.Kind == Text:
 			text = from.Bytes(row)
+		case from.Type.InWords() && d.Type.isNumber():
+			var err error
+			if c.text, err = appendNumber(c.text[:0], from.Type, d.Type, from.Words[row]); err != nil {
+				return row, err
+			}
+			text = c.text
 		default:
 			c.text = from.AppendText(c.text[:0], row)
 			text = c.text
@@ -136,6 +143,29 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 		}
 	}
 	return 0, nil
+}
+
+// appendNumber spells a word for a type of numbers. The fewest digits of a
+// large float are not its value, which matters where it meets an integer.
+func appendNumber(dst []byte, from, to Type, word int64) ([]byte, error) {
+	switch f := math.Float64frombits(uint64(word)); {
+	case from.Kind == Bool:
+		return strconv.AppendInt(dst, word, 10), nil
+	case from.Kind == Float && to.Kind == Int && f == math.Trunc(f):
+		return strconv.AppendFloat(dst, f, 'f', 0, 64), nil
+	case from.Kind == Int && to.Kind == Float:
+		size, mantissa := uint64(word), 53
+		if word < 0 && !from.Unsigned {
+			size = -size
+		}
+		if to.Bits == 32 {
+			mantissa = 24
+		}
+		if bits.Len64(size)-bits.TrailingZeros64(size) > mantissa {
+			return dst, WouldRound
+		}
+	}
+	return AppendWord(dst, from, word), nil
 }
 
 func (c *Column) keep(row int, value []byte) {

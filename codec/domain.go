@@ -35,7 +35,7 @@ type Domain struct {
 }
 
 // check returns the first row of c, which has d's form, that d refuses.
-// plainText says that the whole heap is ASCII without NUL.
+// plainText says that the column's heap is ASCII without NUL.
 func (d *Domain) check(c *Column, words Range, plainText bool) (int, error) {
 	if d.NotNull && c.HasNull {
 		for row, mark := range c.Marks {
@@ -133,6 +133,20 @@ func eachPresent(c *Column, check func(row int) error) (int, error) {
 		}
 	}
 	return 0, nil
+}
+
+// heapScanner scans a heap once for all the columns that share it. The columns
+// of a converted batch do not all share one.
+type heapScanner struct {
+	last  []byte
+	plain bool
+}
+
+func (s *heapScanner) isPlainText(heap []byte) bool {
+	if len(heap) == 0 || len(heap) != len(s.last) || &heap[0] != &s.last[0] {
+		s.last, s.plain = heap, isPlainText(heap)
+	}
+	return s.plain
 }
 
 // isPlainText reports whether heap is all ASCII without NUL, as most are. That

@@ -15,8 +15,7 @@ func ParseDate(text []byte) (int64, error) {
 	if err != nil {
 		return 0, NotADate
 	}
-	days, clock := SplitDay(micros)
-	if clock != 0 {
+	if micros != days*Day {
 		return 0, LosesTime
 	}
 	return days, nil

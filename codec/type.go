@@ -66,6 +66,8 @@ func (t Type) IsUint64() bool { return t.Kind == Int && t.Unsigned && t.Bits == 
 // HasSeconds reports whether words count microseconds.
 func (t Type) HasSeconds() bool { return t.Kind == Time || t.Kind == Timestamp || t.Kind == Instant }
 
+func (t Type) isNumber() bool { return t.Kind == Int || t.Kind == Float || t.Kind == Decimal }
+
 // Valid reports whether a type that came from outside makes sense.
 func (t Type) Valid() bool {
 	switch t.Kind {
@@ -150,6 +152,8 @@ func ParseType(name string) (Type, error) {
 		case parts[2] == "":
 		case t.Kind == Decimal:
 			t.Precision, t.Scale = first, second
+		case parts[3] != "":
+			t = Type{}
 		case t.HasSeconds():
 			t.Scale = first
 		default:
