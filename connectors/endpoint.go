@@ -32,6 +32,23 @@ type Endpoint struct {
 
 func (e Endpoint) String() string { return e.shown }
 
+// IsPipe reports whether the endpoint is standard input or output.
+func (e Endpoint) IsPipe() bool {
+	return e.Scheme == "stdin" || e.Scheme == "stdout" || e.Scheme == "file" && e.Path == "-" && e.Root == nil
+}
+
+// Same reports whether two targets are plainly one.
+func (e Endpoint) Same(other Endpoint) bool {
+	return e.IsPipe() && other.IsPipe() ||
+		e.shown == other.shown && e.Root == other.Root && (e.URL == nil || e.Options.Encode() == other.Options.Encode())
+}
+
+// Named returns the endpoint, to be printed as name.
+func (e Endpoint) Named(name string) Endpoint {
+	e.shown = name
+	return e
+}
+
 // CheckOptions refuses any option but the known ones.
 func (e Endpoint) CheckOptions(known ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(e.Options)) {
@@ -79,6 +96,15 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		return Endpoint{}, Usagef("an endpoint is empty; give a URL or a file's path")
 	}
 	return ParsePath(text), nil
+}
+
+// ParseNodeURL reads a penstock:// URL, and nothing that could reach further.
+func ParseNodeURL(text string) (Endpoint, error) {
+	rest, found := strings.CutPrefix(text, NodeScheme+"://")
+	if !found {
+		return Endpoint{}, Usagef("a node takes only %s:// endpoints from a caller", NodeScheme)
+	}
+	return parseURL(NodeScheme, rest)
 }
 
 // ParsePath reads a file's path and its options.

@@ -21,7 +21,7 @@ type Selection struct {
 	// Tables and Exclude hold names and globs.
 	Tables  []string `json:"tables,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
-	// AsText names columns as "table.column" or "column"; see Request.AsText.
+	// AsText names columns as "table.column"; see Request.AsText.
 	AsText []string `json:"as_text,omitempty"`
 	Survey bool     `json:"survey,omitempty"`
 	// Readers is how many may read at once; 0 leaves that to the source's host.

@@ -20,6 +20,9 @@ func NewBudget(size int64) *Budget {
 	return &Budget{size: size, free: semaphore.NewWeighted(size)}
 }
 
+// Size is the whole budget.
+func (b *Budget) Size() int64 { return b.size }
+
 // Acquire waits until n bytes are free. A request beyond the whole budget
 // waits until nothing else is held, so one oversize record passes at a time.
 func (b *Budget) Acquire(ctx context.Context, n int64) error {

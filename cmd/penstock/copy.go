@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/all"
+	"github.com/penstock/penstock/engine"
+)
+
+const copyHelp = `Read a source once, and load it into one or more targets. Each target gets all the tables or none.
+
+Usage:
+  penstock copy SOURCE TARGET [TARGET...] [flags]
+
+Endpoints:
+  postgres://user:password@host:5432/db     PostgreSQL, with libpq's options, variables and .pgpass
+  mysql://user:password@host:3306/db        MySQL or MariaDB
+  shop.db, sqlite:PATH                      SQLite
+  orders.csv, 'in/*.tsv.gz', 'out/{table}.csv.zst', 'a.csv?delimiter=;&null=NA'
+  -, stdin:csv, stdout:tsv                  pipes
+  penstock://host:7420/NAME                 what a node exposes; NAME/sub/file.csv in a folder
+  'gen:lineitem?rows=N', null:              made-up rows; a target that only counts
+  env:VAR                                   the URL in VAR, which keeps passwords out of ps
+
+Examples:
+  penstock copy flights.csv.gz postgres://app@localhost/air
+  penstock copy postgres://app@db1/shop mysql://app@db2/shop shop.db -t 'order*,customers' --mode replace
+  penstock copy env:SHOP_URL penstock://dc2:7420/pg penstock://dc2:7420/maria --key-file link.key
+  penstock copy penstock://dc1:7420/shop penstock://dc2:7420/pg --on dc1:7420 --key-file link.key
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 some targets published and others not.
+`
+
+func copyCommand(ctx context.Context, args []string) int {
+	var job engine.Job
+	f := newFlags("copy", copyHelp)
+	f.StringSliceVarP(&job.Tables, "tables", "t", nil, "`NAMES` or globs such as 'sales.*' (default: every table of the default schema)")
+	f.StringSliceVar(&job.Exclude, "exclude", nil, "`NAMES` or globs of tables to leave out")
+	f.StringVar(&job.Into, "into", "", "the target table's `NAME`, or a template such as 'old_{schema}.{table}'")
+	f.StringVar((*string)(&job.Mode), "mode", "create", "`MODE` for a table that holds rows: create refuses it; replace; append")
+	f.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty source table replace one that holds rows")
+	f.StringArrayVar(&job.Cast, "cast", nil, "`FROM=TYPE` gives a column or a type another type, as in 'orders.zip=text' or 'tinyint(1)=boolean'")
+	f.IntVar(&job.Parallel, "parallel", 0, "`N` readers, and loaders for each target (default: one for each core, up to 8)")
+	f.IntVar(&job.Loaders, "loaders", 0, "`N` loaders for each target")
+	f.StringVar(&job.Method, "method", "", "the load `PATH`: "+methods()+" (default: the fastest that works)")
+	f.StringVar((*string)(&job.Compress), "compress", "auto", "`LEVEL` on links: none, fast, best, or auto to follow whichever of link and CPU is the limit")
+	resources := f.resources()
+	on := f.String("on", "", "run the copy on the node at `HOST:PORT`, so that rows go from node to node")
+	asJSON := f.Bool("json", false, "print the report as one line of JSON, also on failure")
+
+	err := f.parse(args)
+	if errors.Is(err, pflag.ErrHelp) {
+		return engine.ExitDone
+	}
+	// Parsing stops at a wrong flag, which may come before --json.
+	out := reportWriter{to: os.Stdout, asJSON: *asJSON || err != nil && slices.Contains(args, "--json")}
+	if f.NArg() > 0 {
+		job.Source, job.Targets = f.Arg(0), f.Args()[1:]
+	}
+	if slices.ContainsFunc(job.Targets, isPipe) {
+		out.to = os.Stderr
+	}
+	e := engine.Engine{Drivers: all.Drivers, Memory: int64(resources.memory), Stdin: os.Stdin, Stdout: os.Stdout}
+	if err == nil {
+		e.Keys, err = resources.apply()
+	}
+	if err != nil {
+		return out.print(engine.Failed(err))
+	}
+	job.Rate = int64(resources.rate)
+	progress := newProgress(out.to == os.Stderr)
+	var report engine.Report
+	if *on != "" {
+		report = e.CopyOn(ctx, *on, job, progress.show)
+	} else {
+		report = e.Copy(ctx, job, progress.show)
+	}
+	progress.clear()
+	return out.print(report)
+}
+
+func isPipe(endpoint string) bool {
+	at, err := connectors.ParseEndpoint(endpoint)
+	return err == nil && at.IsPipe()
+}
+
+// methods lists the load paths of the systems that have a choice.
+func methods() string {
+	var lists []string
+	for _, d := range all.Drivers {
+		if len(d.Methods) > 1 {
+			lists = append(lists, strings.Join(d.Methods, ", ")+" for "+d.Schemes[0])
+		}
+	}
+	return strings.Join(lists, "; ")
+}

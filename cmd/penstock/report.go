@@ -1,0 +1,116 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/penstock/penstock/engine"
+)
+
+type reportWriter struct {
+	to     io.Writer
+	asJSON bool
+}
+
+// print writes a final report, and its errors to standard error. It returns the
+// exit status.
+func (w reportWriter) print(r engine.Report) int {
+	if w.asJSON {
+		encoder := json.NewEncoder(w.to)
+		encoder.SetEscapeHTML(false)
+		encoder.Encode(r)
+	} else if r.OK || r.Exit == engine.ExitPartial {
+		writeReport(w.to, r)
+	}
+	if r.OK || w.asJSON && w.to == os.Stderr {
+		return r.Exit
+	}
+	failures := []string{r.Error}
+	for _, target := range r.Targets {
+		if failure := "target " + target.Target + ": " + target.Error; target.Failed() && !slices.Contains(failures, failure) {
+			failures = append(failures, failure)
+		}
+	}
+	for _, failure := range failures {
+		fmt.Fprintln(os.Stderr, "penstock:", printable(failure))
+	}
+	if r.Exit == engine.ExitFailed && slices.ContainsFunc(r.Targets, func(t engine.TargetReport) bool { return len(t.Tables) > 0 }) {
+		for _, target := range r.Targets {
+			writeNotes(os.Stderr, target.Notes)
+		}
+	}
+	return r.Exit
+}
+
+func writeReport(to io.Writer, r engine.Report) {
+	var read int64
+	published := 0
+	for _, target := range r.Targets {
+		if !target.OK {
+			fmt.Fprintf(to, "%s: NOT published\n", printable(target.Target))
+			writeNotes(to, target.Notes)
+			continue
+		}
+		published, read = published+1, 0
+		fmt.Fprintf(to, "%s: published\n", printable(target.Target))
+		columns := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+		for _, table := range target.Tables {
+			name := table.Table
+			if table.Into != "" {
+				name += " -> " + table.Into
+			}
+			fmt.Fprintf(columns, "  %s\t%s\n", printable(name), counted(table.Loaded, "row"))
+			read += table.Read
+		}
+		columns.Flush()
+		writeNotes(to, target.Notes)
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintln(to, "Note:", printable(note))
+	}
+	targets := counted(int64(len(r.Targets)), "target")
+	if published < len(r.Targets) {
+		targets = fmt.Sprintf("%d of %s", published, targets)
+	}
+	fmt.Fprintf(to, "Copied %s to %s in %.2f s", counted(read, "row"), targets, r.Seconds)
+	if r.LinkBytes > 0 {
+		fmt.Fprintf(to, ", with %s over links", humanize.Bytes(uint64(r.LinkBytes)))
+	}
+	if r.Seconds >= 1 { // less is too short to judge
+		fmt.Fprintf(to, " (%s). The bottleneck was %s", rowRate(float64(read)/r.Seconds), printable(r.Bottleneck))
+	}
+	fmt.Fprintln(to, ".")
+}
+
+func writeNotes(to io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(to, "  Note:", printable(note))
+	}
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+func rowRate(perSecond float64) string { return humanize.Comma(int64(perSecond)) + " rows/s" }
+
+// printable keeps a name or a server's message from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

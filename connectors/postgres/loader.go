@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+const (
+	methodBinary = "binary"
+	methodText   = "text"
+)
+
+var loaderSettings = []string{
+	// Staged rows need no flush of their own: the commit that publishes them
+	// comes later in the log, and waits for all before it.
+	"SET synchronous_commit = off",
+	// A key that sorts in memory is built much sooner.
+	"SELECT set_config('maintenance_work_mem', '256MB', false) WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < 256 << 20",
+}
+
+type loader struct {
+	target *target
+	conn   *conn
+}
+
+func (t *target) Loader(ctx context.Context) (connectors.Loader, error) {
+	if t.inTransaction {
+		return &loader{t, t.control}, nil
+	}
+	c, err := t.server.connect(ctx, loaderSettings...)
+	if err != nil {
+		return nil, err
+	}
+	return &loader{t, c}, nil
+}
+
+// method returns the format of COPY that the table is loaded in.
+func (t *table) method(asked string) string {
+	if asked == methodText || slices.ContainsFunc(t.fields, func(f field) bool { return f.form == formOther }) {
+		return methodText
+	}
+	return methodBinary
+}
+
+func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches) (int64, error) {
+	t := l.target.tables[index]
+	method := t.method(l.target.options.Method)
+	start, appendRows, end := binaryStart, appendBinary, "\xff\xff"
+	if method == methodText {
+		start, appendRows, end = "", appendText, ""
+	}
+	rows := connectors.Encoder(func(ctx context.Context, out *connectors.Output) error {
+		for out.B = append(out.B, start...); ; {
+			b, err := batches.Next(ctx)
+			if b == nil {
+				out.B = append(out.B, end...)
+				return err
+			}
+			if err := appendRows(out, b, t.fields); err != nil {
+				return err
+			}
+		}
+	}).Reader(ctx)
+	tag, err := l.conn.PgConn().CopyFrom(ctx, rows, "COPY "+t.loadedInto+" ("+t.columnList()+") FROM STDIN (FORMAT "+method+")")
+	if ours := rows.Stop(); ours != nil {
+		return 0, ours
+	}
+	return tag.RowsAffected(), t.inOwnName(explain(err))
+}
+
+func (l *loader) Finish(ctx context.Context, index int) error {
+	t := l.target.tables[index]
+	if t.path == throughTemporary {
+		return nil
+	}
+	return t.inOwnName(l.conn.run(ctx, append(t.buildIndexes, "ANALYZE "+t.loadedInto)...))
+}
+
+// inOwnName words an error with the table's name in place of its staging name.
+func (t *table) inOwnName(err error) error {
+	if err == nil || !strings.Contains(err.Error(), connectors.OwnPrefix) {
+		return err
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), t.name.Staging().Name, t.name.Name))
+}
+
+func (l *loader) Close() error {
+	if l.conn == l.target.control {
+		return nil
+	}
+	return l.conn.close()
+}

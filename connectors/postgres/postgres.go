@@ -1,0 +1,133 @@
+// Package postgres reads and loads PostgreSQL through COPY.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+// Driver serves postgres:// and postgresql://.
+var Driver = connectors.Driver{
+	Schemes:    []string{"postgres", "postgresql"},
+	Methods:    []string{methodBinary, methodText},
+	OpenSource: openSource,
+	OpenTarget: openTarget,
+}
+
+const (
+	// system is the name under which this package's types travel as Native.
+	system         = "postgres"
+	connectTimeout = 15 * time.Second
+	lockTimeout    = time.Minute
+)
+
+// settings override those of the user and the database, which could otherwise
+// change what values mean, hide rows, or end a long copy.
+var settings = map[string]string{
+	"client_encoding": "UTF8", "datestyle": "ISO, YMD", "intervalstyle": "postgres", "timezone": "UTC",
+	"extra_float_digits": "3", "bytea_output": "hex", "lc_monetary": "C", "xmloption": "content",
+	"array_nulls": "on", "standard_conforming_strings": "on", "row_security": "off",
+	"default_transaction_isolation": "read committed", "statement_timeout": "0",
+	"idle_in_transaction_session_timeout": "0", "lock_timeout": strconv.Itoa(int(lockTimeout.Milliseconds())),
+}
+
+// laterTimeouts are lifted on the major versions that have them.
+var laterTimeouts = map[string]int{"idle_session_timeout": 14, "transaction_timeout": 17}
+
+// server is a database to open connections to.
+type server struct{ config *pgx.ConnConfig }
+
+func newServer(at connectors.Endpoint) (server, error) {
+	config, err := pgx.ParseConfig(at.URL.String())
+	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		bad.ConnString = at.String()
+	}
+	if err != nil {
+		return server{}, connectors.Classed(connectors.ErrUsage, err)
+	}
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" })
+	maps.Copy(config.RuntimeParams, settings)
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "penstock"
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	// Merely closing the socket would leave an index build running, and locking.
+	config.BuildContextWatcherHandler = func(c *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: c, DeadlineDelay: 2 * time.Second}
+	}
+	return server{config}, nil
+}
+
+// connect opens a connection and runs the statements on it.
+func (s server) connect(ctx context.Context, statements ...string) (*conn, error) {
+	raw, err := pgx.ConnectConfig(ctx, s.config)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, fmt.Errorf("PostgreSQL refused the login: %s; check the URL's user, password, database and options", refusal.Message)
+	} else if err != nil {
+		// The driver reports each try, with TLS and without, on a line.
+		lines := strings.Split(errors.Unwrap(err).Error(), "\n")
+		return nil, fmt.Errorf("cannot reach PostgreSQL: %s; check the host and port, and that the server runs", lines[len(lines)-1])
+	}
+	c := &conn{Conn: raw}
+	fmt.Sscanf(raw.PgConn().ParameterStatus("server_version"), "%d", &c.major)
+	for name, since := range laterTimeouts {
+		if c.major >= since {
+			statements = append(statements[:len(statements):len(statements)], "SET "+name+" = 0")
+		}
+	}
+	if err := c.run(ctx, statements...); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+type conn struct {
+	*pgx.Conn
+	major int
+}
+
+// run sends the statements in one round trip.
+func (c *conn) run(ctx context.Context, statements ...string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	return explain(c.PgConn().Exec(ctx, strings.Join(statements, "; ")).Close())
+}
+
+func (c *conn) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	return c.Close(ctx)
+}
+
+// collect returns the rows of a query as structs, matched by position.
+func collect[Row any](ctx context.Context, c *conn, query string, args ...any) ([]Row, error) {
+	rows, _ := c.Query(ctx, query, args...) // an error comes out of rows too
+	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
+	return all, explain(err)
+}
+
+func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+// qualified returns a table's name for SQL.
+func qualified(name connectors.TableName, defaultSchema string) string {
+	if name.Schema == "" {
+		name.Schema = defaultSchema
+	}
+	return pgx.Identifier{name.Schema, name.Name}.Sanitize()
+}

@@ -1,0 +1,159 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+)
+
+func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepared connectors.Prepared, err error) {
+	natives, err := t.knownTypes(ctx, loads)
+	if err != nil {
+		return prepared, err
+	}
+	var statements, loadedInto []string
+	for i, table := range t.tables {
+		table.load = loads[i]
+		table.choosePath()
+		if schema := quote(table.name.Schema); !table.HasSchema && !slices.Contains(t.madeSchemas, schema) {
+			t.madeSchemas, statements = append(t.madeSchemas, schema), append(statements, "CREATE SCHEMA "+schema)
+		}
+		ready, err := table.readyStatements(natives, &prepared.Notes)
+		if err != nil {
+			return prepared, err
+		}
+		statements, loadedInto = append(statements, ready...), append(loadedInto, table.loadedInto)
+		t.inTransaction = t.inTransaction || table.path != staged
+	}
+	if prepared.Loaders = t.options.LanesWithin(2 * connectors.OutputBytes); t.inTransaction {
+		prepared.Loaders, statements = 1, slices.Insert(statements, 0, "BEGIN")
+	}
+	t.needsClearing = !t.inTransaction
+	if err := t.control.run(ctx, statements...); err != nil {
+		return prepared, err
+	}
+	// The domains of new tables come from what the server made, not from what was asked.
+	made, err := t.control.columnsOf(ctx, loadedInto)
+	if err != nil {
+		return prepared, err
+	}
+	prepared.Method = methodText
+	for i, table := range t.tables {
+		if table.load.Existing == nil {
+			table.columns = made[i]
+		}
+		if err := table.matchFields(&prepared.Notes); err != nil {
+			return prepared, err
+		}
+		if table.method(t.options.Method) == methodBinary {
+			prepared.Method = methodBinary
+		}
+	}
+	return prepared, t.planIndexes(ctx)
+}
+
+func (t *table) choosePath() {
+	staging := t.name.Staging()
+	switch existing := t.load.Existing; {
+	case existing == nil || t.Plain && (t.load.Replace || !existing.HasRows):
+		t.path, t.loadedInto = staged, qualified(staging, "")
+	case t.HasForeignKey:
+		// Tables of one name in two schemas must not meet in the temporary one.
+		staging = connectors.TableName{Schema: "pg_temp", Name: t.quoted}.Staging()
+		t.path, t.loadedInto = throughTemporary, qualified(staging, "")
+	default:
+		t.path, t.loadedInto = inPlace, t.quoted
+	}
+}
+
+// readyStatements make the place that the table's rows are loaded into.
+func (t *table) readyStatements(natives map[string]bool, notes *[]string) ([]string, error) {
+	switch {
+	case t.path == inPlace && t.load.Replace:
+		// TRUNCATE would lock readers out, and show an older snapshot no rows.
+		return []string{"DELETE FROM " + t.quoted}, nil
+	case t.path == inPlace:
+		return nil, nil
+	case t.path == throughTemporary:
+		return []string{fmt.Sprintf("CREATE TABLE %s ON COMMIT DROP AS SELECT * FROM %s WITH NO DATA", t.loadedInto, t.quoted)}, nil
+	}
+	columns := []string{"LIKE " + t.quoted + " INCLUDING ALL EXCLUDING INDEXES"}
+	if t.load.Existing == nil {
+		columns = nil
+		for i, c := range t.load.Columns {
+			if len(c.Name) > longestName {
+				return nil, fmt.Errorf("table %s: the name of column %q is longer than PostgreSQL's %d bytes; rename it in the source",
+					t.load.Name, c.Name, longestName)
+			}
+			declared := naturalType(c)
+			if c.Native.System == system && natives[c.Native.Type] {
+				declared = c.Native.Type
+			} else if c.Native.System == system {
+				*notes = append(*notes, fmt.Sprintf("%s.%s is %s here, since the database has no type %s",
+					t.load.Name, c.Name, declared, c.Native.Type))
+			}
+			if c.NotNull || slices.Contains(t.load.PrimaryKey, i) {
+				declared += " NOT NULL"
+			}
+			columns = append(columns, quote(c.Name)+" "+declared)
+		}
+	}
+	return []string{"DROP TABLE IF EXISTS " + t.loadedInto, "CREATE TABLE " + t.loadedInto + " (" + strings.Join(columns, ", ") + ")"}, nil
+}
+
+// typeSyntax admits no comment, string or second statement. That the rest is a
+// type and nothing more is the server's to say.
+var typeSyntax = regexp.MustCompile(`^(\w+|"([^"\x00]|"")+"|[ .]|\([\w, ]+(,-\d+)?\)|\[\])+$`)
+
+// knownTypes returns those PostgreSQL types of the source that this database has too.
+func (t *target) knownTypes(ctx context.Context, loads []*connectors.Load) (map[string]bool, error) {
+	known := map[string]bool{}
+	var asked []string
+	for _, load := range loads {
+		for _, c := range load.Columns {
+			if _, seen := known[c.Native.Type]; !seen && c.Native.System == system && typeSyntax.MatchString(c.Native.Type) {
+				known[c.Native.Type], asked = false, append(asked, c.Native.Type)
+			}
+		}
+	}
+	if len(asked) == 0 {
+		return known, nil
+	}
+	found, err := collect[struct{ Name string }](ctx, t.control,
+		"SELECT name FROM unnest($1::text[]) name WHERE to_regtype(name) IS NOT NULL", asked)
+	for _, row := range found {
+		known[row.Name] = true
+	}
+	return known, err
+}
+
+// matchFields settles how each column of the batches is sent.
+func (t *table) matchFields(notes *[]string) error {
+	t.load.Domains = make([]codec.Domain, len(t.load.Columns))
+	for i, from := range t.load.Columns {
+		at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == from.Name })
+		if at < 0 {
+			return fmt.Errorf("table %s has no column %q", t.load.Name, from.Name)
+		}
+		c := t.columns[at]
+		if t.load.Domains[i] = c.domain(); c.Generated {
+			*notes = append(*notes, fmt.Sprintf("%s.%s is computed by the target, not copied", t.load.Name, c.Name))
+			continue
+		}
+		if c.changesText() && from.Native != (connectors.Native{System: system, Type: c.Declared}) {
+			return fmt.Errorf("table %s: column %s is %s, which rounds or cuts values without saying so, and the source's is not; "+
+				"change its type, or copy into a new table with --into", t.load.Name, c.Name, c.Declared)
+		}
+		form, _ := c.form()
+		t.fields = append(t.fields, field{i, form})
+	}
+	if len(t.fields) == 0 {
+		return fmt.Errorf("table %s computes every column that the source has; copy into a new table with --into", t.load.Name)
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package postgres
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+)
+
+// Each reader is one plain scan: helpers and compiling would only cost time.
+var readerSettings = []string{"SET max_parallel_workers_per_gather = 0", "SET jit = off", "SET synchronize_seqscans = off"}
+
+const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+type source struct {
+	server  server
+	options connectors.Options
+	// first holds the snapshot and the locks, and is also the first reader.
+	first         *conn
+	firstTaken    atomic.Bool
+	defaultSchema string
+	lockable      map[connectors.TableName]bool
+	snapshot      string
+	lock          string
+	scans         []scan
+}
+
+// scan is how one table is read.
+type scan struct {
+	query string // up to and including WHERE and its first condition
+	forms []form
+}
+
+func openSource(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Source, error) {
+	server, err := newServer(at)
+	if err != nil {
+		return nil, err
+	}
+	first, err := server.connect(ctx, readerSettings...)
+	if err != nil {
+		return nil, err
+	}
+	return &source{server: server, options: options, first: first}, nil
+}
+
+const listQuery = `
+SELECT nspname::text, relname::text, relkind IN ('r', 'p') AND NOT relispartition, relkind IN ('r', 'p', 'v')
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+ORDER BY nspname, relname`
+
+func (c *conn) defaultSchema(ctx context.Context) (schema string, err error) {
+	err = c.QueryRow(ctx, "SELECT coalesce(current_schema(), 'public')::text").Scan(&schema)
+	return schema, explain(err)
+}
+
+func (s *source) List(ctx context.Context) (listing connectors.Listing, err error) {
+	if s.defaultSchema, err = s.first.defaultSchema(ctx); err != nil {
+		return listing, err
+	}
+	relations, err := collect[struct {
+		Schema, Name      string
+		IsTable, Lockable bool
+	}](ctx, s.first, listQuery)
+	listing.DefaultSchema, s.lockable = s.defaultSchema, map[connectors.TableName]bool{}
+	for _, r := range relations {
+		name := connectors.TableName{Schema: r.Schema, Name: r.Name}
+		if r.Schema == s.defaultSchema {
+			name.Schema = ""
+		}
+		if s.lockable[name] = r.Lockable; r.IsTable {
+			listing.Tables = append(listing.Tables, name)
+		} else {
+			listing.Others = append(listing.Others, name)
+		}
+	}
+	return listing, err
+}
+
+func (s *source) Snapshot(ctx context.Context, request connectors.Request) (connectors.Snapshot, error) {
+	snapshot := connectors.Snapshot{Readers: min(request.Readers, s.options.LanesWithin(2*readBufferBytes))}
+	var names, locked []string
+	for _, name := range request.Tables {
+		if names = append(names, qualified(name, s.defaultSchema)); s.lockable[name] {
+			locked = append(locked, names[len(names)-1])
+		}
+	}
+	// Locking comes before the snapshot, which a TRUNCATE or a rewrite that
+	// committed after it would show as an empty table.
+	begin := []string{beginSnapshot}
+	if len(locked) > 0 {
+		s.lock = "LOCK " + strings.Join(locked, ", ") + " IN ACCESS SHARE MODE"
+		begin = append(begin, s.lock)
+	}
+	if err := s.first.run(ctx, begin...); err != nil {
+		return snapshot, err
+	}
+	if err := s.first.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&s.snapshot); err != nil {
+		return snapshot, explain(err)
+	}
+	columns, err := s.first.columnsOf(ctx, names)
+	if err != nil {
+		return snapshot, err
+	}
+	extents, err := collect[extent](ctx, s.first, extentsQuery, names)
+	if err != nil {
+		return snapshot, err
+	}
+	for i, extent := range extents {
+		table, scan := describe(request.Tables[i], columns[i])
+		if table.EstimatedRows = extent.Rows; extent.HasHeirs() {
+			table.PrimaryKey = nil // it does not hold across the children
+		}
+		scan.query += " FROM " + extent.from(names[i])
+		s.scans, snapshot.Tables = append(s.scans, scan), append(snapshot.Tables, table)
+		snapshot.Chunks = append(snapshot.Chunks, extent.chunks(i, snapshot.Readers, s.first.major)...)
+	}
+	return snapshot, nil
+}
+
+func describe(name connectors.TableName, columns []column) (connectors.Table, scan) {
+	table, forms, selected := connectors.Table{Name: name}, make([]form, len(columns)), make([]string, len(columns))
+	for i, c := range columns {
+		described := connectors.Column{Name: c.Name, NotNull: c.NotNull, Native: connectors.Native{System: system, Type: c.Declared}}
+		forms[i], described.Type = c.form()
+		if selected[i] = quote(c.Name); forms[i] == formOther {
+			// concat gives the type's own text, which a cast does not always.
+			selected[i] = fmt.Sprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%[1]s) END", selected[i])
+		}
+		if table.Columns = append(table.Columns, described); c.KeyPlace > 0 {
+			table.PrimaryKey = append(table.PrimaryKey, i)
+		}
+	}
+	slices.SortFunc(table.PrimaryKey, func(a, b int) int { return cmp.Compare(columns[a].KeyPlace, columns[b].KeyPlace) })
+	return table, scan{query: "SELECT " + strings.Join(selected, ", "), forms: forms}
+}
+
+func (s *source) Reader(ctx context.Context) (connectors.Reader, error) {
+	r := &reader{source: s, conn: s.first}
+	if s.firstTaken.Swap(true) {
+		var err error
+		if r.conn, err = s.server.connect(ctx, readerSettings...); err != nil {
+			return nil, err
+		}
+		// A reader that queued behind a waiting ALTER TABLE would wait for the
+		// first reader's lock, so it takes its own now, or leaves the work to others.
+		join := []string{beginSnapshot, "SET TRANSACTION SNAPSHOT '" + s.snapshot + "'"}
+		if s.lock != "" {
+			join = append(join, s.lock+" NOWAIT")
+		}
+		if err := r.conn.run(ctx, join...); err != nil {
+			r.Close()
+			return nil, err
+		}
+	}
+	r.in = bufio.NewReaderSize(r.conn.PgConn().Conn(), readBufferBytes)
+	return r, nil
+}
+
+func (s *source) Close() error { return s.first.close() }
+
+type reader struct {
+	source *source
+	conn   *conn
+	in     *bufio.Reader
+}
+
+func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Builder) error {
+	scan := r.source.scans[chunk.Table]
+	query := scan.query
+	if chunk.From != "" {
+		query += " AND ctid >= '(" + chunk.From + ",0)'"
+	}
+	if chunk.To != "" {
+		query += " AND ctid < '(" + chunk.To + ",0)'"
+	}
+	return r.copyOut(ctx, "COPY ("+query+") TO STDOUT (FORMAT binary)",
+		&decoder{forms: scan.forms, hasWide: slices.Contains(scan.forms, formWideNumeric), out: out})
+}
+
+func (r *reader) Close() error {
+	if r.conn == r.source.first {
+		return nil
+	}
+	return r.conn.close()
+}

@@ -1,0 +1,220 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+// The server cuts a longer name short, with no error.
+const longestName = 63
+
+// path is how a table's rows get to it.
+type path uint8
+
+const (
+	// staged loads a table of its own, which is then renamed.
+	staged path = iota
+	// inPlace loads the table itself, in the transaction that publishes.
+	inPlace
+	// throughTemporary loads a temporary table. All of them are emptied into
+	// their tables in one statement, so that foreign keys hold in any order.
+	throughTemporary
+)
+
+type target struct {
+	server  server
+	options connectors.Options
+	// control holds the locks against other copies, and publishes.
+	control       *conn
+	defaultSchema string
+	tables        []*table
+	madeSchemas   []string
+	// inTransaction says that all loading is part of control's transaction.
+	inTransaction bool
+	// needsClearing says that staging tables may have been committed.
+	needsClearing bool
+}
+
+type table struct {
+	// name has its schema. quoted and loadedInto are for SQL.
+	name               connectors.TableName
+	quoted, loadedInto string
+	relation
+	columns []column
+	load    *connectors.Load
+	path    path
+	fields  []field
+	// The statements that give a staged table its indexes, and them their names.
+	buildIndexes, nameIndexes []string
+}
+
+// relation is what the catalog says of a table. Kind is empty if it is missing.
+type relation struct {
+	Kind      string
+	HasSchema bool
+	// Plain says that a table made LIKE it, with its indexes, is its equal.
+	Plain         bool
+	HasForeignKey bool
+	Cascades      []string
+}
+
+const relationsQuery = `
+SELECT coalesce(relkind::text, ''), EXISTS (SELECT FROM pg_namespace WHERE nspname = t.schema),
+	coalesce(relkind = 'r' AND relpersistence = 'p' AND relacl IS NULL AND reloptions IS NULL AND reltablespace = 0
+		AND reloftype = 0 AND relreplident = 'd' AND pg_get_userbyid(relowner) = current_user
+		AND NOT (relhastriggers OR relhasrules OR relrowsecurity OR relforcerowsecurity OR relispartition)
+		AND relam = (SELECT oid FROM pg_am WHERE amname = current_setting('default_table_access_method'))
+		AND has_schema_privilege(relnamespace, 'CREATE') AND obj_description(c.oid, 'pg_class') IS NULL
+		AND NOT EXISTS (SELECT FROM pg_default_acl WHERE defaclrole = relowner AND defaclobjtype = 'r')
+		AND NOT EXISTS (SELECT FROM pg_publication_tables WHERE (schemaname, tablename) = (t.schema, t.name))
+		AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid)
+		AND NOT EXISTS (SELECT FROM pg_seclabel WHERE objoid = c.oid)
+		AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND (attacl IS NOT NULL OR attoptions IS NOT NULL OR attstattarget > 0))
+		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
+			AND refclassid IN ('pg_class'::regclass, 'pg_extension'::regclass))
+		AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_type'::regclass AND deptype <> 'i'
+			AND refobjid IN (reltype, (SELECT typarray FROM pg_type WHERE oid = reltype)))
+		AND NOT EXISTS (SELECT FROM pg_depend d WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND NOT (
+			classid IN ('pg_type'::regclass, 'pg_attrdef'::regclass) AND deptype <> 'n'
+			OR classid = 'pg_class'::regclass AND objid IN (c.oid, reltoastrelid)
+			OR classid = 'pg_class'::regclass AND objid IN (SELECT indexrelid FROM pg_index WHERE indrelid = c.oid)
+			OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint
+				WHERE conrelid = c.oid AND contype <> 'f' AND convalidated AND obj_description(oid, 'pg_constraint') IS NULL)))
+		AND NOT EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND (indisclustered
+			OR NOT indisvalid OR i.reltablespace <> 0 OR i.reloptions IS NOT NULL OR obj_description(i.oid, 'pg_class') IS NOT NULL)), false),
+	EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid)),
+	ARRAY (SELECT DISTINCT CASE WHEN nspname = $3 THEN child.relname::text ELSE nspname || '.' || child.relname END
+		FROM pg_constraint JOIN pg_class child ON child.oid = conrelid JOIN pg_namespace n ON n.oid = child.relnamespace
+		WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd') AND NOT child.relispartition)
+FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
+LEFT JOIN pg_class c ON c.oid = to_regclass(format('%I.%I', t.schema, t.name)) ORDER BY place`
+
+func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Target, error) {
+	server, err := newServer(at)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{server: server, options: options}
+	if t.control, err = server.connect(ctx, append(loaderSettings, "SET jit = off")...); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ []*connectors.Existing, err error) {
+	if t.defaultSchema, err = t.control.defaultSchema(ctx); err != nil {
+		return nil, err
+	}
+	var schemas, bare, quoted []string
+	for _, name := range names {
+		if name.Schema == "" {
+			name.Schema = t.defaultSchema
+		}
+		if len(name.Name) > longestName || len(name.Schema) > longestName {
+			return nil, fmt.Errorf("the name %s is longer than PostgreSQL's %d bytes; give a shorter one with --into", name, longestName)
+		}
+		table := &table{name: name, quoted: qualified(name, "")}
+		if slices.Contains(quoted, table.quoted) {
+			return nil, connectors.Usagef("two tables would both be copied into %s; tell them apart with --into", name)
+		}
+		t.tables = append(t.tables, table)
+		schemas, bare, quoted = append(schemas, name.Schema), append(bare, name.Name), append(quoted, table.quoted)
+	}
+	if err := t.lock(ctx); err != nil {
+		return nil, err
+	}
+	relations, err := collect[relation](ctx, t.control, relationsQuery, schemas, bare, t.defaultSchema)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := t.control.columnsOf(ctx, quoted)
+	if err != nil {
+		return nil, err
+	}
+	existing := make([]*connectors.Existing, len(names))
+	for i, table := range t.tables {
+		if table.relation, table.columns = relations[i], columns[i]; table.Kind == "" {
+			continue
+		} else if table.Kind != "r" && table.Kind != "p" {
+			return nil, fmt.Errorf("%s exists, and is not a table; give another name with --into", names[i])
+		}
+		existing[i] = &connectors.Existing{Cascades: table.Cascades, Columns: []connectors.ExistingColumn{}}
+		for _, c := range table.columns {
+			existing[i].Columns = append(existing[i].Columns,
+				connectors.ExistingColumn{Name: c.Name, Domain: c.domain(), Required: c.NotNull && !c.Defaulted})
+		}
+		if existing[i].HasRows, err = t.control.hasRows(ctx, table.quoted); err != nil {
+			return nil, err
+		}
+	}
+	return existing, nil
+}
+
+func (c *conn) hasRows(ctx context.Context, table string) (has bool, err error) {
+	err = c.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+table+")").Scan(&has)
+	return has, explain(err)
+}
+
+// lock keeps other copies out of the tables for as long as control lives. It
+// waits a moment, since the server frees a killed copy's locks a little late.
+func (t *target) lock(ctx context.Context) error {
+	keys := make([]int64, len(t.tables))
+	for i, table := range t.tables {
+		keys[i] = int64(xxh3.HashString(connectors.OwnPrefix + table.quoted))
+	}
+	for tries := 0; ; tries++ {
+		busy, err := collect[struct{ Place int }](ctx, t.control,
+			"SELECT place - 1 FROM unnest($1::bigint[]) WITH ORDINALITY t(key, place) WHERE NOT pg_try_advisory_lock(key)", keys)
+		if err != nil || len(busy) == 0 {
+			return err
+		} else if tries == 10 {
+			return connectors.Busy(t.tables[busy[0].Place].name)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (t *table) columnList() string {
+	names := make([]string, len(t.fields))
+	for i, f := range t.fields {
+		names[i] = quote(t.load.Columns[f.column].Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (t *target) Close() error {
+	defer func() { t.control.close() }()
+	if !t.needsClearing {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	if t.control.run(ctx, "ROLLBACK") != nil {
+		t.control.close()
+		again, err := t.server.connect(ctx)
+		if err != nil {
+			return err
+		}
+		t.control = again
+		if err := t.lock(ctx); err != nil {
+			return err // whoever has the lock clears up
+		}
+	}
+	var drops []string
+	for _, table := range t.tables {
+		if table.path == staged {
+			drops = append(drops, "DROP TABLE IF EXISTS "+table.loadedInto)
+		}
+	}
+	if err := t.control.run(ctx, drops...); err != nil || len(t.madeSchemas) == 0 {
+		return err
+	}
+	return t.control.run(ctx, "DROP SCHEMA IF EXISTS "+strings.Join(t.madeSchemas, ", "))
+}

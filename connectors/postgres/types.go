@@ -1,0 +1,210 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+)
+
+// form is how a column is spelled in binary COPY.
+type form uint8
+
+const (
+	// formOther is every type that travels as its text, under its own name.
+	formOther form = iota
+	formBool
+	formInt2
+	formInt4
+	formInt8
+	formFloat4
+	formFloat8
+	formNumeric     // as a word
+	formWideNumeric // as digits on the heap
+	formDate
+	formTimestamp
+	formBytes
+	formJSONB
+)
+
+// PostgreSQL counts from 2000-01-01.
+const (
+	epochDays   = 10_957
+	epochMicros = epochDays * codec.Day
+)
+
+// column is a column as the catalog has it, with a domain taken for its base type.
+type column struct {
+	Table     int
+	Name      string
+	TypeOID   uint32
+	Modifier  int
+	Declared  string
+	NotNull   bool
+	Defaulted bool
+	Generated bool
+	// KeyPlace counts from 1, and is 0 outside the primary key.
+	KeyPlace int
+}
+
+const columnsQuery = `
+WITH RECURSIVE typed AS (
+	SELECT t.place, a.attrelid, a.attnum, a.attname, a.atttypid AS type, a.atttypmod AS modifier, a.attnotnull AS not_null,
+		a.atthasdef OR a.attidentity <> '' AS defaulted, a.attgenerated <> '' AS generated
+	FROM unnest($1::text[]) WITH ORDINALITY t(name, place)
+	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped
+	UNION ALL
+	SELECT place, attrelid, attnum, attname, d.typbasetype, d.typtypmod, not_null, defaulted OR d.typdefault IS NOT NULL, generated
+	FROM typed JOIN pg_type d ON d.oid = type AND d.typtype = 'd')
+SELECT place - 1, attname::text, type, modifier, format_type(type, modifier), not_null, defaulted, generated,
+	coalesce((SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'), 0)
+FROM typed WHERE (SELECT typtype FROM pg_type WHERE oid = type) <> 'd' ORDER BY place, attnum`
+
+// columnsOf returns the columns of each of the quoted tables that exists.
+func (c *conn) columnsOf(ctx context.Context, tables []string) ([][]column, error) {
+	all, err := collect[column](ctx, c, columnsQuery, tables)
+	byTable := make([][]column, len(tables))
+	for _, column := range all {
+		byTable[column.Table] = append(byTable[column.Table], column)
+	}
+	return byTable, err
+}
+
+// form returns the column's form, and the type of its values in a batch.
+func (c column) form() (form, codec.Type) {
+	seconds := 6
+	if c.Modifier >= 0 {
+		seconds = c.Modifier
+	}
+	sized := c.Modifier - 4 // a varying type's modifier counts its header too
+	switch c.TypeOID {
+	case pgtype.BoolOID:
+		return formBool, codec.Type{Kind: codec.Bool}
+	case pgtype.Int2OID:
+		return formInt2, codec.Type{Kind: codec.Int, Bits: 16}
+	case pgtype.Int4OID:
+		return formInt4, codec.Type{Kind: codec.Int, Bits: 32}
+	case pgtype.Int8OID:
+		return formInt8, codec.Type{Kind: codec.Int, Bits: 64}
+	case pgtype.Float4OID:
+		return formFloat4, codec.Type{Kind: codec.Float, Bits: 32}
+	case pgtype.Float8OID:
+		return formFloat8, codec.Type{Kind: codec.Float, Bits: 64}
+	case pgtype.NumericOID:
+		t := codec.Type{Kind: codec.Decimal}
+		if sized >= 0 {
+			t.Precision, t.Scale = sized>>16, sized&0xffff
+		}
+		if t.Valid() && t.InWords() {
+			return formNumeric, t
+		} else if t.Valid() { // not so with a scale that is negative, or above the precision
+			return formWideNumeric, t
+		}
+	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
+		return formBytes, codec.Type{Kind: codec.Text, Length: max(sized, 0)}
+	case pgtype.ByteaOID:
+		return formBytes, codec.Type{Kind: codec.Bytes}
+	case pgtype.UUIDOID:
+		return formBytes, codec.Type{Kind: codec.UUID}
+	case pgtype.JSONOID:
+		return formBytes, codec.Type{Kind: codec.JSON}
+	case pgtype.JSONBOID:
+		return formJSONB, codec.Type{Kind: codec.JSON}
+	case pgtype.DateOID:
+		return formDate, codec.Type{Kind: codec.Date}
+	case pgtype.TimeOID:
+		return formInt8, codec.Type{Kind: codec.Time, Scale: seconds}
+	case pgtype.TimestampOID:
+		return formTimestamp, codec.Type{Kind: codec.Timestamp, Scale: seconds}
+	case pgtype.TimestamptzOID:
+		return formTimestamp, codec.Type{Kind: codec.Instant, Scale: seconds}
+	}
+	return formOther, codec.Type{Kind: codec.Text}
+}
+
+var firstDay = codec.Days(-4713, 11, 24)
+
+// domain returns the values that the column stores unchanged.
+func (c column) domain() codec.Domain {
+	_, t := c.form()
+	d := codec.Domain{Type: t, Declared: c.Declared, NotNull: c.NotNull, NoNUL: true}
+	switch t.Kind {
+	case codec.Date:
+		d.Range, d.TakesOdd = &codec.Range{Min: firstDay, Max: codec.Days(5874897, 12, 31)}, isInfiniteTime
+	case codec.Timestamp, codec.Instant:
+		d.Range, d.TakesOdd = &codec.Range{Min: firstDay * codec.Day, Max: math.MaxInt64}, isInfiniteTime
+	case codec.Time:
+		d.Range = &codec.Range{Min: 0, Max: codec.Day}
+	case codec.Decimal:
+		d.TakesOdd = func(text []byte) bool {
+			sign, special := specialNumerics[string(text)]
+			return special && (sign == signNaN || t.Precision == 0)
+		}
+		if t.Precision == 0 {
+			d.Check = checkNumericDigits
+		}
+	}
+	if c.TypeOID == pgtype.JSONBOID {
+		d.Check = checkJSONB
+	}
+	return d
+}
+
+func isInfiniteTime(text []byte) bool {
+	return string(text) == "infinity" || string(text) == "-infinity"
+}
+
+// changesText reports whether the server would round or cut a text that it
+// reads as the column's type, and not say so.
+func (c column) changesText() bool {
+	form, _ := c.form()
+	const moneyOID = 790
+	strict := []uint32{pgtype.BitOID, pgtype.VarbitOID}
+	lossy := []uint32{moneyOID, pgtype.NameOID, pgtype.QCharOID}
+	return form == formOther && (c.Modifier >= 0 && !slices.Contains(strict, c.TypeOID) || slices.Contains(lossy, c.TypeOID))
+}
+
+// naturalType returns the type of a new column that holds every value of c.
+func naturalType(c connectors.Column) string {
+	const longestVarchar, widestNumeric = 10_485_760, 1000
+	t := c.Type
+	bits, seconds := t.Bits, ""
+	if t.Unsigned {
+		bits++
+	}
+	if t.Scale < 6 {
+		seconds = fmt.Sprintf("(%d)", t.Scale)
+	}
+	switch {
+	case t.Kind == codec.Int && bits <= 16:
+		return "smallint"
+	case t.Kind == codec.Int && bits <= 32:
+		return "integer"
+	case t.Kind == codec.Int && bits <= 64:
+		return "bigint"
+	case t.Kind == codec.Int:
+		return "numeric(20)"
+	case t.Kind == codec.Float && bits == 32:
+		return "real"
+	case t.Kind == codec.Decimal && 0 < t.Precision && t.Precision <= widestNumeric:
+		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
+	case t.Kind == codec.Text && 0 < t.Length && t.Length <= longestVarchar:
+		return fmt.Sprintf("varchar(%d)", t.Length)
+	case t.Kind == codec.Time && c.Native.System == "mysql":
+		return "interval" // there, a time may be negative or longer than a day
+	case t.HasSeconds():
+		return plainTypes[t.Kind] + seconds
+	}
+	return plainTypes[t.Kind]
+}
+
+var plainTypes = map[codec.Kind]string{
+	codec.Bool: "boolean", codec.Float: "double precision", codec.Decimal: "numeric", codec.Text: "text",
+	codec.Bytes: "bytea", codec.Date: "date", codec.Time: "time", codec.Timestamp: "timestamp",
+	codec.Instant: "timestamptz", codec.UUID: "uuid", codec.JSON: "json",
+}

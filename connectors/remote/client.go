@@ -1,0 +1,180 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/flowctl"
+	"github.com/penstock/penstock/wire"
+)
+
+// How long a node may take to clear up after it was told to stop.
+const stopTimeout = time.Minute
+
+// Client opens the sessions of one copy.
+type Client struct {
+	// Keys are used for a node that has no KeyFile.
+	Keys     []wire.Key
+	Compress Compress
+	// Rate is the most bytes a second, in each direction; 0 is no limit.
+	Rate int64
+	// Dial is wire.Dial, or stands in for it.
+	Dial func(ctx context.Context, address string, config wire.Config) (*wire.Link, error)
+
+	mu       sync.Mutex
+	pace     *flowctl.Rate
+	sessions []*session
+}
+
+// Traffic is what a copy's links have done.
+type Traffic struct {
+	// Bytes went over all links, in both directions.
+	Bytes int64
+	// Wait is the longest that any sender has waited for its link, in all.
+	Wait time.Duration
+}
+
+// Traffic may be called at any time.
+func (c *Client) Traffic() (total Traffic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sessions {
+		sent, received := s.link.Traffic()
+		_, forLink := s.data.Waited()
+		total.Bytes += sent + received
+		total.Wait = max(total.Wait, forLink, s.latest().LinkWait)
+	}
+	return total
+}
+
+// KeysFor returns the keys to dial a node with.
+func (c *Client) KeysFor(node Node) ([]wire.Key, error) {
+	if node.KeyFile != "" {
+		return ReadKeys(node.KeyFile)
+	} else if len(c.Keys) == 0 {
+		return nil, connectors.Usagef("the node at %s needs its link key; give --key-file FILE, or set PENSTOCK_KEY", node.Address)
+	}
+	return c.Keys, nil
+}
+
+// session is one request to a node, on a link of its own.
+type session struct {
+	node           Node
+	link           *wire.Link
+	commands, data *wire.Stream
+	// answered is closed by the first reply, and ended by the last.
+	answered, ended chan struct{}
+
+	mu    sync.Mutex
+	reply Reply // the latest value of each field
+}
+
+func (c *Client) open(ctx context.Context, node Node, request Request) (*session, error) {
+	keys, err := c.KeysFor(node)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	if c.pace == nil {
+		c.pace = flowctl.NewRate(c.Rate)
+	}
+	config := wire.Config{Keys: keys, Rate: c.pace}
+	c.mu.Unlock()
+	link, err := c.Dial(ctx, node.Address, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{node: node, link: link, answered: make(chan struct{}), ended: make(chan struct{})}
+	if s.commands, err = link.Open(wire.Commands); err == nil {
+		s.commands.SetWindow(CommandWindow)
+		s.data, err = link.Open(wire.Data)
+	}
+	if err == nil {
+		err = Say(ctx, s.commands, request)
+	}
+	if err != nil {
+		link.Close()
+		return nil, s.lost(err)
+	}
+	c.mu.Lock()
+	c.sessions = append(c.sessions, s)
+	c.mu.Unlock()
+	go s.listen()
+	select {
+	case <-s.answered:
+		return s, nil
+	case <-ctx.Done():
+		s.close()
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (s *session) lost(err error) error {
+	return fmt.Errorf("lost the link to the node at %s: %w", s.node.Address, err)
+}
+
+func (s *session) listen() {
+	defer close(s.ended)
+	answer := sync.OnceFunc(func() { close(s.answered) })
+	for last := false; !last; answer() {
+		reply, err := Hear[Reply](context.Background(), s.commands)
+		s.mu.Lock()
+		if err != nil {
+			s.reply.Failure = connectors.AsFailure(s.lost(err))
+		} else {
+			s.reply.update(reply)
+		}
+		s.mu.Unlock()
+		last = err != nil || reply.Last
+	}
+}
+
+func (r *Reply) update(with Reply) {
+	if with.Contents == nil {
+		with.Contents = r.Contents
+	}
+	if with.Statuses == nil {
+		with.Statuses = r.Statuses
+	}
+	if with.Report == nil {
+		with.Report = r.Report
+	}
+	*r = with
+}
+
+func (s *session) latest() Reply {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reply
+}
+
+// wait returns after the node's last reply. When ctx ends, the node is told to
+// stop, and its last reply still says what it published.
+func (s *session) wait(ctx context.Context) {
+	select {
+	case <-s.ended:
+	case <-ctx.Done():
+		s.close()
+	}
+}
+
+func (s *session) close() {
+	s.commands.CloseSend()
+	select {
+	case <-s.ended:
+	case <-time.After(stopTimeout):
+	}
+	s.link.Close()
+	<-s.ended
+}
+
+// failure returns why a session that has ended did not give what was asked.
+func (s *session) failure() error {
+	if failure := s.latest().Failure; failure != nil {
+		return failure
+	}
+	return fmt.Errorf("the node at %s ended the session without an answer; check that it runs this version of penstock", s.node.Address)
+}

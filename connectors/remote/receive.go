@@ -1,0 +1,112 @@
+package remote
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/codec/pack"
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/flowctl"
+	"github.com/penstock/penstock/wire"
+)
+
+// Receive unpacks what Send sent, and pushes it to out in its order. Forms has
+// the types of each table. It returns nil only if the stream was whole.
+func Receive(ctx context.Context, data *wire.Stream, forms [][]codec.Type, room connectors.Room, out *connectors.Queue) error {
+	r := &receiver{data: data, forms: forms, budget: room.Batches, out: out, ended: make([]bool, len(forms))}
+	window := room.Endpoint * 2 / 3
+	data.SetWindow(window)
+	laneBytes := pack.WorkingBytes(room.BatchBytes, pack.Best) + int64(room.BatchBytes)
+	workers := make([]flowctl.Worker, lanes(room.Endpoint-window, laneBytes))
+	for i := range workers {
+		workers[i] = &unpackWorker{receiver: r}
+	}
+	if err := flowctl.InOrder(ctx, workers); err != nil {
+		return err
+	}
+	if slices.Contains(r.ended, false) {
+		return malformed(errors.New("it closed before the end of every table"))
+	}
+	return nil
+}
+
+func malformed(err error) error {
+	return fmt.Errorf("the row stream from the other end is malformed: %w; check that both ends run the same version of penstock", err)
+}
+
+type receiver struct {
+	data   *wire.Stream
+	forms  [][]codec.Type
+	budget *flowctl.Budget
+	out    *connectors.Queue
+	ended  []bool
+}
+
+type unpackWorker struct {
+	*receiver
+	unpacker pack.Unpacker
+	message  *flowctl.Buffer
+	item     connectors.Item
+}
+
+// Take waits for the budget before it takes another message, which is how a
+// slow target holds back the sender's credit.
+func (w *unpackWorker) Take(ctx context.Context) (err error) {
+	if w.message, err = w.data.Recv(ctx); err != nil {
+		return err
+	}
+	if len(w.message.B) < headerBytes {
+		return malformed(errors.New("a message is too short"))
+	}
+	kind, table, body := w.message.B[0], binary.LittleEndian.Uint32(w.message.B[1:]), w.message.B[headerBytes:]
+	if uint64(table) >= uint64(len(w.forms)) || w.ended[table] {
+		return malformed(fmt.Errorf("table %d is not being copied", table))
+	}
+	w.item = connectors.Item{Table: int(table)}
+	switch {
+	case kind == kindEnd && len(body) == 8:
+		w.item.Rows, w.ended[table] = int64(binary.LittleEndian.Uint64(body)), true
+		return nil
+	case kind != kindBatch:
+		return malformed(fmt.Errorf("a message of kind %d has %d bytes", kind, len(body)))
+	}
+	rows, heap, err := pack.Measure(body, len(w.forms[table]))
+	if err != nil {
+		return malformed(err)
+	}
+	w.item.Batch, err = codec.NewBatch(ctx, w.budget, w.forms[table], rows, heap)
+	return err
+}
+
+func (w *unpackWorker) Work() error {
+	defer w.putMessage()
+	if w.item.Batch == nil {
+		return nil
+	}
+	if err := w.unpacker.Unpack(w.message.B[headerBytes:], w.item.Batch); err != nil {
+		return malformed(err)
+	}
+	return nil
+}
+
+func (w *unpackWorker) Give(context.Context) error {
+	w.out.Push(w.item)
+	w.item.Batch = nil
+	return nil
+}
+
+func (w *unpackWorker) Drop() {
+	w.putMessage()
+	w.item.Release()
+}
+
+func (w *unpackWorker) putMessage() {
+	if w.message != nil {
+		flowctl.Put(w.message)
+		w.message = nil
+	}
+}

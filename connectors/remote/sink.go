@@ -1,0 +1,92 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+// sink is all of a copy's targets behind one node, so rows cross its link once.
+type sink struct {
+	client *Client
+	node   Node
+	places []Place
+	room   connectors.Room
+
+	mu        sync.Mutex
+	session   *session
+	tables    int
+	err       error // why there is no session
+	wholeSent bool
+}
+
+// NewSink returns the sink for targets behind a node.
+func (c *Client) NewSink(node Node, places []Place, room connectors.Room) connectors.Sink {
+	return &sink{client: c, node: node, places: places, room: room}
+}
+
+func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
+	session, err := s.client.open(ctx, s.node, Request{Write: &Write{To: s.places, Plan: plan}})
+	if ctx.Err() != nil && err != nil {
+		err = connectors.ErrStopped
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session, s.err, s.tables = session, err, len(plan.Tables)
+}
+
+func (s *sink) Load(ctx context.Context, in *connectors.Queue) {
+	if s.session == nil {
+		return
+	}
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		<-s.session.ended
+		stop()
+	}()
+	if Send(sending, s.session.data, in, s.room, Pacing{Compress: s.client.Compress}) != nil {
+		s.session.close()
+		return
+	}
+	s.mu.Lock()
+	s.wholeSent = true
+	s.mu.Unlock()
+	s.session.wait(ctx)
+}
+
+func (s *sink) Status() []connectors.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	statuses, err := make([]connectors.Status, len(s.places)), s.err
+	var stoppedBy *connectors.Failure
+	if s.session != nil {
+		reply := s.session.latest()
+		stoppedBy = reply.Failure
+		copy(statuses, reply.Statuses)
+		if reply.Last || reply.Failure != nil {
+			err = s.session.failure()
+		}
+		if err != nil && !reply.Last && s.wholeSent {
+			err = fmt.Errorf("%w; the node had every row, so look whether it published them before you append again", err)
+		}
+	}
+	for i := range statuses {
+		if len(statuses[i].Tables) != s.tables {
+			statuses[i].Tables = nil
+		}
+		// What stopped the session is the better reason for a target that it stopped.
+		if status := &statuses[i]; !status.Ended() || status.Failure != nil && status.Failure.Stopped && stoppedBy != nil {
+			status.Failure = connectors.AsFailure(err)
+		}
+	}
+	return statuses
+}
+
+func (s *sink) Close() {
+	if s.session != nil {
+		s.session.close()
+	}
+}

@@ -1,0 +1,75 @@
+// Package engine runs one copy: it chooses the tables, reads them once, fans
+// their batches out to the targets, and publishes those whose counts reconcile.
+package engine
+
+import (
+	"context"
+	"io"
+	"math/bits"
+	"runtime"
+
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/remote"
+	"github.com/penstock/penstock/flowctl"
+	"github.com/penstock/penstock/wire"
+)
+
+const (
+	// DefaultMemory and LeastMemory are values of Engine.Memory.
+	DefaultMemory = 256 << 20
+	LeastMemory   = 16 << 20
+)
+
+// Engine is what copies can reach and use. Only Drivers is required.
+type Engine struct {
+	Drivers connectors.Drivers
+	// Memory is the budget of one copy's buffers.
+	Memory int64
+	// Keys open links to nodes.
+	Keys   []wire.Key
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Resolve stands in for connectors.ParseEndpoint, and Dial for wire.Dial.
+	Resolve func(text string, isTarget bool) (connectors.Endpoint, error)
+	Dial    func(ctx context.Context, address string, config wire.Config) (*wire.Link, error)
+}
+
+func (e *Engine) resolve(text string, isTarget bool) (connectors.Endpoint, error) {
+	if e.Resolve != nil {
+		return e.Resolve(text, isTarget)
+	}
+	return connectors.ParseEndpoint(text)
+}
+
+func (e *Engine) client(job *Job) *remote.Client {
+	client := &remote.Client{Keys: e.Keys, Compress: job.Compress, Rate: job.Rate, Dial: e.Dial}
+	if client.Dial == nil {
+		client.Dial = wire.Dial
+	}
+	return client
+}
+
+// lanes returns how many readers or loaders to use, of which the user asked for
+// some or, with 0, left it open.
+func lanes(asked int, room connectors.Room) int {
+	if asked <= 0 {
+		asked = min(runtime.GOMAXPROCS(0), 8)
+	}
+	// Each holds a batch, and there must be as many again on their way.
+	return max(min(asked, MaxLanes, int(room.Batches.Size())/room.BatchBytes/4), 1)
+}
+
+// NewRoom divides memory among the batches and the endpoints of one copy.
+func NewRoom(memory int64, endpoints int, overLink bool) connectors.Room {
+	batchBytes := int64(1 << 20)
+	if overLink {
+		batchBytes = 4 << 20 // larger batches pack better
+	}
+	batches := memory / 2
+	batchBytes = min(batchBytes, 1<<(bits.Len64(uint64(batches/16))-1))
+	// A longer queue than this only pushes batches out of the caches.
+	batches = min(batches, batchBytes*int64(max(32, 8*runtime.GOMAXPROCS(0))))
+	return connectors.Room{
+		Batches: flowctl.NewBudget(batches), BatchBytes: int(batchBytes), Endpoint: (memory - batches) / int64(endpoints),
+	}
+}

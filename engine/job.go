@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/remote"
+)
+
+// MaxLanes is the most readers, and the most loaders of each target.
+const MaxLanes = 256
+
+// Job is one copy, as its user gave it. Its JSON names are those of the flags,
+// and its zero values are their defaults.
+type Job struct {
+	Source     string          `json:"source"`
+	Targets    []string        `json:"targets"`
+	Tables     []string        `json:"tables,omitempty"`
+	Exclude    []string        `json:"exclude,omitempty"`
+	Into       string          `json:"into,omitempty"`
+	Mode       connectors.Mode `json:"mode,omitempty"`
+	AllowEmpty bool            `json:"allow-empty,omitempty"`
+	Cast       []string        `json:"cast,omitempty"`
+	Parallel   int             `json:"parallel,omitempty"`
+	Loaders    int             `json:"loaders,omitempty"`
+	Method     string          `json:"method,omitempty"`
+	// Rate is in bytes a second.
+	Rate     int64           `json:"rate,omitempty"`
+	Compress remote.Compress `json:"compress,omitempty"`
+}
+
+func (j *Job) check(drivers connectors.Drivers) error {
+	var methods []string
+	for _, d := range drivers {
+		methods = append(methods, d.Methods...)
+	}
+	switch {
+	case len(j.Targets) == 0:
+		return connectors.Usagef("a copy needs a source and at least one target, as in: penstock copy data.csv data.db")
+	case j.Parallel < 0 || j.Parallel > MaxLanes || j.Loaders < 0 || j.Loaders > MaxLanes:
+		return connectors.Usagef("--parallel and --loaders take a number from 1 to %d", MaxLanes)
+	case j.Method != "" && !slices.Contains(methods, j.Method):
+		slices.Sort(methods)
+		return connectors.Usagef("--method takes one of %s, not %q", strings.Join(slices.Compact(methods), ", "), j.Method)
+	}
+	if err := checkMode(j.Mode); err != nil {
+		return err
+	}
+	return j.Compress.Check()
+}
+
+func checkMode(mode connectors.Mode) error {
+	if !slices.Contains([]connectors.Mode{"", connectors.Create, connectors.Replace, connectors.Append}, mode) {
+		return connectors.Usagef("--mode takes create, replace or append, not %q", mode)
+	}
+	return nil
+}

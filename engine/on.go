@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/remote"
+)
+
+// CopyOn is Copy, run by the node at that address, so that rows go from node to
+// node. All the job's endpoints must be behind nodes.
+func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func(Report)) Report {
+	if err := job.check(e.Drivers); err != nil {
+		return Failed(err)
+	}
+	runner := remote.Node{Address: remote.WithPort(address)}
+	endpoints := slices.Concat([]string{job.Source}, job.Targets)
+	for i, text := range endpoints {
+		at, err := e.resolve(text, i > 0)
+		if err != nil {
+			return Failed(err)
+		} else if at.Scheme != connectors.NodeScheme {
+			return Failed(connectors.Usagef("with --on, every endpoint must be behind a node, and %s is not; "+
+				"give it to a node with --expose NAME=URL, and name it as penstock://HOST:PORT/NAME", at))
+		}
+		node, _, err := remote.Locate(at)
+		if err != nil {
+			return Failed(err)
+		} else if node.KeyFile != "" {
+			return Failed(connectors.Usagef("with --on, the node dials with its own key, so %s cannot take key-file=; use --key-file", at))
+		}
+		endpoints[i] = at.URL.String()
+	}
+	job.Source, job.Targets = endpoints[0], endpoints[1:]
+	text, err := json.Marshal(job)
+	if err != nil {
+		return Failed(err)
+	}
+	var report Report
+	var malformed error
+	err = e.client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
+		report = Report{}
+		if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
+			watch(report)
+		}
+	})
+	if err == nil && malformed != nil {
+		err = fmt.Errorf("the node's report is malformed: %w", malformed)
+	}
+	if err != nil {
+		return Failed(err)
+	}
+	return report
+}

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/penstock/penstock/connectors"
+)
+
+// sink loads one target in this process.
+type sink struct {
+	engine *Engine
+	at     connectors.Endpoint
+	room   connectors.Room
+
+	target  connectors.Target
+	closing sync.Once
+
+	mu      sync.Mutex
+	status  connectors.Status
+	loading *loading
+}
+
+// NewSink returns the sink for a target in this process.
+func (e *Engine) NewSink(at connectors.Endpoint, room connectors.Room) connectors.Sink {
+	return &sink{engine: e, at: at, room: room}
+}
+
+func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
+	if err := s.prepare(ctx, plan); err != nil {
+		s.fail(ctx, err)
+	}
+}
+
+func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
+	driver, err := s.engine.Drivers.For(s.at)
+	if err != nil {
+		return err
+	} else if driver.OpenTarget == nil {
+		return connectors.Usagef("%s: can only be a source; the source comes first, then the targets", s.at.Scheme)
+	}
+	var notes []string
+	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanes(plan.Loaders, s.room), Stdout: s.engine.Stdout}
+	if slices.Contains(driver.Methods, plan.Method) {
+		options.Method = plan.Method
+	} else if plan.Method != "" {
+		notes = append(notes, fmt.Sprintf("--method %s is for another kind of target, so this one uses its default", plan.Method))
+	}
+	target, err := driver.OpenTarget(ctx, s.at, options)
+	if err != nil {
+		return err
+	}
+	s.target = target
+	names := make([]connectors.TableName, len(plan.Tables))
+	for i, table := range plan.Tables {
+		names[i] = table.Name
+	}
+	existing, err := target.Inspect(ctx, names)
+	if err != nil {
+		return err
+	}
+	loads, err := matchTables(plan, existing)
+	if err != nil {
+		return err
+	}
+	prepared, err := target.Prepare(ctx, loads)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status.Method, s.status.Notes = prepared.Method, append(notes, prepared.Notes...)
+	s.loading = newLoading(target, loads, prepared.Loaders, plan.AllowEmpty)
+	return nil
+}
+
+func (s *sink) Load(ctx context.Context, in *connectors.Queue) {
+	if s.loading == nil {
+		return
+	}
+	err := s.loading.run(ctx, in)
+	if err == nil {
+		start := time.Now()
+		err = s.target.Publish(ctx)
+		s.mu.Lock()
+		s.status.Published, s.status.Behind = err == nil, time.Since(start)
+		s.mu.Unlock()
+	}
+	if err != nil {
+		s.fail(ctx, err)
+	}
+}
+
+func (s *sink) fail(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		err = connectors.ErrStopped
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status.Failure = connectors.AsFailure(err)
+}
+
+func (s *sink) Status() []connectors.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := s.status
+	if s.loading != nil {
+		tables, behind := s.loading.progress()
+		status.Tables, status.Behind = tables, status.Behind+behind
+	}
+	return []connectors.Status{status}
+}
+
+func (s *sink) Close() {
+	s.closing.Do(func() {
+		var err error
+		if s.target != nil {
+			err = s.target.Close()
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.status.Ended() {
+			s.status.Failure = connectors.AsFailure(connectors.ErrStopped)
+		}
+		if err != nil && !s.status.Published {
+			s.status.Notes = append(slices.Clone(s.status.Notes),
+				fmt.Sprintf("unfinished work may be left under a hidden name, until the next copy into the same tables: %v", err))
+		}
+	})
+}
