@@ -34,6 +34,7 @@ type encoder struct {
 	// plain says that numbers and times are written as codec spells them, and
 	// never need quotes.
 	plain   bool
+	isQuick []bool // for each column: plain, and stored in words
 	scratch []byte
 }
 
@@ -66,10 +67,11 @@ func (e *encoder) after(field int) string {
 }
 
 func (e *encoder) rows(out *connectors.Output, b *codec.Batch, from, to int, startsFile bool) error {
-	isQuick := make([]bool, len(b.Columns))
+	isQuick := e.isQuick[:0]
 	for i := range b.Columns {
-		isQuick[i] = e.plain && b.Columns[i].Type.InWords()
+		isQuick = append(isQuick, e.plain && b.Columns[i].Type.InWords())
 	}
+	e.isQuick = isQuick
 	// With no delimiter in the first line, a reader looks at the others.
 	allMislead := len(e.fields) == 1 && (e.quote != noQuote || !e.header)
 	for row := from; row < to; row++ {

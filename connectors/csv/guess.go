@@ -12,8 +12,12 @@ var (
 	double = codec.Type{Kind: codec.Float, Bits: 64}
 )
 
-// The widest decimals that every database has.
 const (
+	// narrowDigits is the widest decimal that even SQLite stores as a number.
+	narrowDigits = 15
+	// floatScale is so many places that only printing a float would give them.
+	floatScale = 10
+	// The widest decimal that every database has.
 	wideDigits = 38
 	wideScale  = 30
 )
@@ -78,25 +82,30 @@ func (g *guess) addNumber(text []byte, isFirst, takesComma, takesPoint bool) boo
 }
 
 // columnType returns a type that holds every value seen, with room to spare.
-func (g *guess) columnType() codec.Type {
-	switch {
+// If isFinal, unseen values may follow and the guess cannot be made again.
+func (g *guess) columnType(isFinal bool) codec.Type {
+	switch digits := g.whole + g.scale; {
 	case g.spelling != numeral:
 		return spelledTypes[g.spelling]
 	case g.mark == ',' && !g.unlikeThousands || g.floating && g.notFloat:
-	case g.floating:
+	case g.floating || g.scalesDiffer && g.scale >= floatScale && !g.notFloat:
 		return double
 	case g.scale == 0 && !g.notBigint:
 		return bigint
-	case g.scale > wideScale || g.whole+g.scale > wideDigits:
-	case g.scalesDiffer:
+	case g.scale > wideScale || digits > wideDigits:
+	case g.scalesDiffer && (isFinal || digits >= codec.MaxWordDigits):
 		return codec.Type{Kind: codec.Decimal}
-	case g.whole+g.scale < codec.MaxWordDigits:
+	case digits < narrowDigits:
+		return codec.Type{Kind: codec.Decimal, Precision: narrowDigits, Scale: g.scale}
+	case digits < codec.MaxWordDigits:
 		return codec.Type{Kind: codec.Decimal, Precision: codec.MaxWordDigits, Scale: g.scale}
 	default:
 		return codec.Type{Kind: codec.Decimal, Precision: wideDigits, Scale: g.scale}
 	}
 	return spelledTypes[anyText]
 }
+
+func (g *guess) isText() bool { return g.columnType(false).Kind == codec.Text }
 
 var (
 	likeNull  = regexp.MustCompile(`^(?i:na|n/a|null|none|\\N)$`)
@@ -107,7 +116,7 @@ var (
 // doubt names the option that would give the column another type, if a user
 // may well have expected one.
 func (g *guess) doubt(f *Format) string {
-	if g.columnType().Kind != codec.Text {
+	if !g.isText() {
 		if g.mark == ',' && f.point == 0 {
 			return "is read as numbers with a decimal comma; add ?decimal=point to keep it as text"
 		}

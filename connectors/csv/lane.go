@@ -16,7 +16,7 @@ type lane struct {
 	to io.Writer
 	// turn brings the outcome of the lanes before. It is nil once they are done.
 	turn <-chan error
-	done chan<- error
+	done chan error
 	held []byte
 	err  error
 }

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/penstock/penstock/codec"
@@ -14,14 +15,14 @@ func (p *parser) parseColumn(c *column) (span int64, ok bool) {
 	words, marks := column.Words[:p.batch.Rows], column.Marks[:p.batch.Rows]
 	text := p.batch.Heap[:cap(p.batch.Heap)]
 	isFixed := c.kind.Kind == codec.Int || c.kind.Kind == codec.Decimal && c.kind.InWords()
-	isDate, scale, mark := c.spelling == isoDate, c.kind.Scale, c.mark
+	isDate, scale, mark, digits := c.spelling == isoDate, c.kind.Scale, c.mark, min(cmp.Or(c.kind.Precision, 16), 16)
 	for row, span := range words {
 		if marks[row] == codec.Null {
 			continue
 		}
 		word, quick := int64(0), false
 		if start, length := int(span>>32), int(uint32(span)); isFixed {
-			word, quick = quickFixed(text[start:], length, scale, mark)
+			word, quick = quickFixed(text[start:], length, digits, scale, mark)
 		} else if isDate && length == 10 {
 			word, quick = quickDate(text[start:])
 		}
@@ -36,15 +37,15 @@ func (p *parser) parseColumn(c *column) (span int64, ok bool) {
 
 var tens = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
-// quickFixed reads the first length bytes of text, if they are a short number
-// just as codec spells it.
-func quickFixed(text []byte, length, scale int, mark byte) (word int64, ok bool) {
+// quickFixed reads the first length bytes of text, if they are a number of at
+// most so many digits, up to 16, just as codec spells it.
+func quickFixed(text []byte, length, digits, scale int, mark byte) (word int64, ok bool) {
 	negative := text[0] == '-'
 	if negative {
 		text, length = text[1:], length-1
 	}
 	whole := length - scale - min(scale, 1)
-	if whole < 1 || whole+scale > 16 || scale > 8 || text[0] == '0' && whole > 1 {
+	if whole < 1 || whole+scale > digits || scale > 8 || text[0] == '0' && whole > 1 {
 		return 0, false
 	}
 	word, wrong := eightDigits(text, min(whole, 8))

@@ -138,9 +138,9 @@ func (s *scanner) row(fields []int64) (found bool, err error) {
 			return err == nil, err
 		}
 		if count > 1 || !s.isBlank(fields[0]) {
-			return false, s.placeOf(start).errorf("this row has %d fields and the first has %d, split at %q; quote values that "+
+			return false, s.placeOf(start).errorf("the first row has %d fields when split at %q, and this one has %d; quote values that "+
 				"hold the delimiter, or add ?delimiter= to name another or ?skip= to pass over title lines",
-				count, len(fields), s.delimiter)
+				len(fields), s.delimiter, count)
 		}
 	}
 	return false, nil

@@ -18,7 +18,10 @@ const sampleBlockBytes = 128 << 10
 // Table works out the columns of one table from samples of its files. Call
 // Sample for each file, then Settle, and then the files can be read.
 type Table struct {
-	Name    string
+	Name string
+	// Once says that its files cannot be sampled again if a guess proves wrong.
+	Once bool
+
 	files   []*File
 	columns []*column
 }
@@ -44,6 +47,7 @@ type File struct {
 	dialect      *dialect
 	table        *Table
 	fields       []*column // nil if the file is empty
+	isWhole      bool      // the sample reached its end
 	unterminated bool
 }
 
@@ -61,7 +65,7 @@ func (t *Table) Sample(ctx context.Context, f Format, name string, raw io.Reader
 	for seen := int64(0); ctx.Err() == nil; {
 		b, err := s.next(sampleBlockBytes, 0)
 		if err == io.EOF {
-			if file.unterminated = s.unterminated; file.fields == nil && file.Rows > 0 {
+			if file.isWhole, file.unterminated = true, s.unterminated; file.fields == nil && file.Rows > 0 {
 				return file, file.match([]string{""}) // nothing but NULLs
 			}
 			return file, nil
@@ -209,7 +213,7 @@ func (t *Table) Settle(asText func(column string) bool) (columns []connectors.Co
 		if !c.unnamed {
 			named++
 		}
-		c.index, c.kind = len(columns), c.columnType()
+		c.index, c.kind = len(columns), c.columnType(t.Once && !first.isWhole)
 		columns = append(columns, connectors.Column{Name: c.name, Type: c.kind})
 	}
 	if named <= 1 && len(columns) > 1 && t.columns[1].unnamed {

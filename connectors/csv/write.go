@@ -67,7 +67,7 @@ func (f Format) Continue(ctx context.Context, name string, old io.Reader, names 
 	}
 	header := make([]string, len(file.fields))
 	for i, c := range file.fields {
-		if header[i] = c.name; c.mark == ',' && c.columnType().Kind != codec.Text {
+		if header[i] = c.name; c.mark == ',' && !c.isText() {
 			w.point = ','
 		}
 	}
@@ -126,7 +126,7 @@ func (w *Writer) Write(ctx context.Context, to io.Writer, batches connectors.Bat
 	}
 	crew := make([]*lane, max(lanes, 1))
 	for i := range crew {
-		crew[i] = &lane{encoder: w.newEncoder(), to: to}
+		crew[i] = &lane{encoder: w.newEncoder(), to: to, done: make(chan error, 1)}
 	}
 	for {
 		b, err := batches.Next(ctx)
@@ -143,19 +143,15 @@ func (w *Writer) Write(ctx context.Context, to io.Writer, batches connectors.Bat
 // writeBatch gives each lane a part of the batch, which is only lent, and
 // returns when all are done.
 func (w *Writer) writeBatch(ctx context.Context, b *codec.Batch, crew []*lane) error {
-	var turn chan error
-	for i := range crew {
-		crew[i].turn, turn = turn, make(chan error, 1)
-		crew[i].done = turn
-	}
 	for i, l := range slices.Backward(crew) {
 		from, to := b.Rows*i/len(crew), b.Rows*(i+1)/len(crew)
 		if i > 0 {
+			l.turn = crew[i-1].done
 			go l.run(ctx, b, from, to, false)
 		} else {
 			l.run(ctx, b, from, to, !w.hasRecord)
 		}
 	}
 	w.hasRecord = w.hasRecord || b.Rows > 0
-	return <-turn
+	return <-crew[len(crew)-1].done
 }

@@ -41,6 +41,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 			if in.table != name.Name {
 				continue
 			}
+			guessed.Once = in.pipe != nil
 			rows, err := in.sample(ctx, guessed, s.sampleLimit(in, request.Survey), s.options.Memory)
 			if err != nil {
 				return snapshot, err
