@@ -36,13 +36,13 @@ func InOrder(ctx context.Context, workers []Worker) error {
 				err := worker.Take(ctx)
 				if err == nil {
 					takes.pass(i)
-					err = worker.Work()
+					err = notEOF(worker.Work())
 				}
 				if err := gives.wait(ctx, i); err != nil {
 					return err
 				}
 				if err == nil {
-					err = worker.Give(ctx)
+					err = notEOF(worker.Give(ctx))
 				}
 				if err != nil {
 					return err
@@ -55,6 +55,15 @@ func InOrder(ctx context.Context, workers []Worker) error {
 		return err
 	}
 	return nil
+}
+
+// notEOF keeps a failure that happens to be io.EOF, such as a connection's,
+// from passing for the end of the sequence.
+func notEOF(err error) error {
+	if err == io.EOF {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }
 
 // ring hands one turn from worker to worker.

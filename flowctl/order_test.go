@@ -16,7 +16,7 @@ import (
 type sequence struct {
 	seed         uint64
 	length       int
-	failures     map[string]bool // such as "work 7"
+	failures     map[string]error // by step, such as "work 7"
 	taken, given int
 	dropped      atomic.Int64
 }
@@ -29,10 +29,7 @@ type numberWorker struct {
 func (w *numberWorker) step(name string) error {
 	random := rand.New(rand.NewPCG(w.seed, uint64(w.item)<<8|uint64(name[0])))
 	time.Sleep(time.Duration(random.IntN(1 << random.IntN(12))))
-	if step := fmt.Sprint(name, " ", w.item); w.failures[step] {
-		return errors.New(step)
-	}
-	return nil
+	return w.failures[fmt.Sprint(name, " ", w.item)]
 }
 
 func (w *numberWorker) Take(context.Context) error {
@@ -72,23 +69,26 @@ func (s *sequence) run(ctx context.Context, t *testing.T, count int) error {
 }
 
 func TestInOrder(t *testing.T) {
+	first, later := errors.New("first"), errors.New("later")
 	for _, c := range []struct {
 		length, given int
-		failures      map[string]bool
-		want          string
+		failures      map[string]error
+		want          error
 	}{
-		{0, 0, nil, "<nil>"},
-		{50, 50, nil, "<nil>"},
-		{50, 7, map[string]bool{"take 7": true}, "take 7"},
-		{50, 7, map[string]bool{"work 7": true, "work 8": true, "take 9": true}, "work 7"},
-		{50, 7, map[string]bool{"give 7": true, "take 8": true}, "give 7"},
-		{50, 49, map[string]bool{"work 49": true}, "work 49"},
+		{0, 0, nil, nil},
+		{50, 50, nil, nil},
+		{50, 7, map[string]error{"take 7": first}, first},
+		{50, 7, map[string]error{"work 7": first, "work 8": later, "take 9": later}, first},
+		{50, 7, map[string]error{"give 7": first, "take 8": later}, first},
+		{50, 49, map[string]error{"work 49": first}, first},
+		{50, 7, map[string]error{"work 7": io.EOF}, io.ErrUnexpectedEOF},
+		{50, 7, map[string]error{"give 7": io.EOF}, io.ErrUnexpectedEOF},
 	} {
 		for seed := range uint64(20) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &sequence{seed: seed, length: c.length, failures: c.failures}
-				if err := s.run(t.Context(), t, int(seed%5+1)); fmt.Sprint(err) != c.want || s.given != c.given {
-					t.Fatalf("seed %d: got %v after %d items, want %s after %d", seed, err, s.given, c.want, c.given)
+				if err := s.run(t.Context(), t, int(seed%5+1)); err != c.want || s.given != c.given {
+					t.Fatalf("seed %d: got %v after %d items, want %v after %d", seed, err, s.given, c.want, c.given)
 				}
 			})
 		}
