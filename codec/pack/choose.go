@@ -2,6 +2,7 @@ package pack
 
 import (
 	"math"
+	"slices"
 
 	"github.com/penstock/penstock/codec"
 )
@@ -172,6 +173,9 @@ func (p *Packer) residues(sample []int64, columns []codec.Column, index int, rel
 			unit = gcd(uint64(max(operand, -operand)), unit)
 		}
 		relation.unit = max(int64(unit), 1)
+		if !slices.ContainsFunc(rows, func(row int) bool { return operandAt(other, row) != relation.unit }) {
+			return nil // everything is a multiple of 1
+		}
 		for _, row := range rows {
 			if c.Marks[row] == codec.Present {
 				quotient, remainder := divide(c.Words[row], operandAt(other, row)/relation.unit)

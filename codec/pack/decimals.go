@@ -94,7 +94,7 @@ func (p *Packer) writeDecimals(values []int64, form decimalForm) {
 }
 
 func (u *Unpacker) readDecimals(values []int64) {
-	form := decimalForm{scale: u.readCount("decimal places", maxScale), single: u.readCount("as its float flag", 1) == 1}
+	form := decimalForm{scale: u.readCount("decimal places", maxScale), single: u.readCount("in its flag for 32-bit floats", 1) == 1}
 	corrections := u.take(len(values))
 	defer u.giveBack()
 	u.readNumbers(values, decimals)

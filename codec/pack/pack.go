@@ -75,7 +75,8 @@ func (p *Packer) Pack(b *codec.Batch, level Level, headroom int) *flowctl.Buffer
 }
 
 // WorkingBytes is the most memory that one Packer or Unpacker keeps between
-// batches of that size and level. The packed batch itself comes on top.
+// batches of that size and level. While Pack runs, it also holds a buffer of
+// about the batch's size, and at its end perhaps a result of under half that.
 func WorkingBytes(batchBytes int, level Level) int64 {
 	rows := int64(min(batchBytes/codec.CellBytes, codec.MaxRows))
 	switch level {

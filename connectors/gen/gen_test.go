@@ -48,28 +48,32 @@ func read(t testing.TB, reader connectors.Reader, s connectors.Snapshot, batchBy
 	}
 }
 
-// digest hashes the rows as tab-separated text, and checks them against the types.
+// appendRows appends tab-separated text.
+func appendRows(text []byte, b *codec.Batch) []byte {
+	for row := range b.Rows {
+		for i := range b.Columns {
+			if b.Columns[i].Marks[row] != codec.Null {
+				text = b.Columns[i].AppendText(text, row)
+			}
+			text = append(text, '\t')
+		}
+		text[len(text)-1] = '\n'
+	}
+	return text
+}
+
+// digest hashes the rows as text, and checks them against the types.
 func digest(t *testing.T, reader connectors.Reader, s connectors.Snapshot, batchBytes int) (sum uint64, rows, size int) {
 	var domains []codec.Domain
 	for _, c := range s.Tables[0].Columns {
 		domains = append(domains, codec.Domain{Type: c.Type, NotNull: c.NotNull})
 	}
 	hash := xxh3.New()
-	var line []byte
 	read(t, reader, s, batchBytes, func(b *codec.Batch) {
 		if _, err := new(codec.Converter).Convert(b, domains); err != nil {
 			t.Fatal(err)
 		}
-		for row := range b.Rows {
-			line = line[:0]
-			for i := range b.Columns {
-				if b.Columns[i].Marks[row] != codec.Null {
-					line = b.Columns[i].AppendText(line, row)
-				}
-				line = append(line, '\t')
-			}
-			rows, size = rows+1, size+must(hash.Write(line))
-		}
+		rows, size = rows+b.Rows, size+must(hash.Write(appendRows(nil, b)))
 	})
 	return hash.Sum64(), rows, size
 }
