@@ -70,8 +70,8 @@ func firstLine(text []byte) (line []byte, size int) {
 }
 
 // tally counts, for each candidate, how often it stands outside quotes in one
-// record, and how often a space follows it there.
-type tally struct{ all, padded [len(candidates)]int }
+// record, and how often a space or the start of a bare value follows it there.
+type tally struct{ all, padded, tight [len(candidates)]int }
 
 func (d *dialect) detect(head []byte) {
 	choices := candidates
@@ -98,9 +98,9 @@ func (d *dialect) detect(head []byte) {
 		return
 	}
 	d.delimiter = choices[best]
-	d.padded = d.header && d.delimiter > ' '
+	d.padded = d.header && d.delimiter > ' ' && first.padded[best] == first.all[best]
 	for _, record := range records {
-		d.padded = d.padded && record.padded[best] == record.all[best]
+		d.padded = d.padded && record.tight[best] == 0
 	}
 }
 
@@ -146,10 +146,15 @@ func (d *dialect) tallies(head []byte, choices string) (records []tally) {
 			record, mayOpen, start = tally{}, true, at+size
 			at = start - 1
 		case choice >= 0:
-			if record.all[choice]++; c != ' ' && at+1 < len(head) && head[at+1] == ' ' {
+			switch next := head[min(at+1, len(head)-1)]; next {
+			case c, d.quote, '\r', '\n':
+			case ' ':
 				record.padded[choice]++
 				at++
+			default:
+				record.tight[choice]++
 			}
+			record.all[choice]++
 			mayOpen = true
 		default:
 			mayOpen = false

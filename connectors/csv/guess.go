@@ -1,11 +1,6 @@
 package csv
 
-import (
-	"fmt"
-	"regexp"
-
-	"github.com/penstock/penstock/codec"
-)
+import "github.com/penstock/penstock/codec"
 
 var (
 	bigint = codec.Type{Kind: codec.Int, Bits: 64}
@@ -106,31 +101,3 @@ func (g *guess) columnType(isFinal bool) codec.Type {
 }
 
 func (g *guess) isText() bool { return g.columnType(false).Kind == codec.Text }
-
-var (
-	likeNull  = regexp.MustCompile(`^(?i:na|n/a|null|none|\\N)$`)
-	likeComma = regexp.MustCompile(`^-?\d+,\d+$`)
-	likeDate  = regexp.MustCompile(`^(\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})( \d.*)?$`)
-)
-
-// doubt names the option that would give the column another type, if a user
-// may well have expected one.
-func (g *guess) doubt(f *Format) string {
-	if !g.isText() {
-		if g.mark == ',' && f.point == 0 {
-			return "is read as numbers with a decimal comma; add ?decimal=point to keep it as text"
-		}
-		return ""
-	}
-	for _, value := range [...]string{g.breaker, g.first} {
-		switch {
-		case likeNull.MatchString(value) && f.null == "":
-			return fmt.Sprintf("is text, as it holds %s; if that means NULL, add ?null=%[1]s", value)
-		case likeComma.MatchString(value) && f.point == 0:
-			return fmt.Sprintf("is text, as it holds %s; if that is a decimal comma, add ?decimal=comma", value)
-		case likeDate.MatchString(value):
-			return fmt.Sprintf("is text, as it holds %s; to read dates, give their form, as in ?date-format=%%d/%%m/%%Y", value)
-		}
-	}
-	return ""
-}

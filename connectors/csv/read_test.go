@@ -13,40 +13,41 @@ import (
 func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "id|name / 1|ash / 2|elm"
 	for name, c := range map[string]struct{ options, text, want string }{
-		"no last line end":  {"", "id,name\n1,ash\n2,elm", clean},
-		"CRLF and LF":       {"", "id,name\r\n1,\"ash\"\r\n2,elm\n", clean},
-		"CR":                {"", "id,name\r1,\"ash\"\r2,elm\r", clean},
-		"CR CR LF":          {"", "id,name\r\r\n1,ash\r\r\n2,elm\r\r\n", clean},
-		"blank lines":       {"", "\n \nid,name\n\n1,ash\n  \n2,elm\n\n\n", clean},
-		"semicolons":        {"", "id;name\n1;ash\n2;elm\n", clean},
-		"tabs":              {"", "id\tname\n1\tash\n2\telm\n", clean},
-		"bars":              {"", "\"id\"|\"name\"\n1|ash\n2|elm\n", clean},
-		"named delimiter":   {"delimiter=^", "id^name\n1^ash\n2^elm\n", clean},
-		"sep line":          {"", "sep=:\r\nid:name\r\n1:ash\r\n2:elm\r\n", clean},
-		"padded":            {"", "id, name\n1, \"ash\"\n2, elm\n", clean},
-		"spaces in header":  {"", "id ,name \n1,ash\n2,elm\n", clean},
-		"ending delimiter":  {"", "id,name,\n1,ash,\n2,elm,\n", clean},
-		"title":             {"skip=2", "Trees, \"north\n\nid;name\n1;ash\n2;elm\n", clean},
-		"UTF-8 mark":        {"encoding=gbk", "\ufeff\"id\",name\n1,ash\n2,elm\n", clean},
-		"other quote":       {"quote='", "id,name\n1,'ash'\n2,elm\n", clean},
-		"UTF-16 mark":       {"", "\xfe\xff\x00a\x00\n\x01\x41\xff\xfd", "a / Ł\ufffd"},
-		"GBK holding a bar": {"encoding=gbk", "a|b\n\x83\x7c|2\n", "a|b / 億|2"},
-		"spaces are data":   {"", "a,b\n1, x \n", "a|b / 1| x "},
-		"breaks in quotes":  {"", "a,b\r\n\"1\r\n2,\",\"\"\"\n\"\"\"\r\n", "a|b / 1\r\n2,|\"\n\""},
-		"quote in a field":  {"", "a,b\n6\" nail,x\"\n7,y\n", "a|b / 6\" nail|x\" / 7|y"},
-		"no quoting":        {"quote=none", "a,b\n\"x,y\"\n", "a|b / \"x|y\""},
-		"NULL or empty":     {"", "a,b\n,\"\"\nNULL,\\N\n,\n", "a|b / <null>| / NULL|\\N / <null>|<null>"},
-		"null mark":         {"null=NA", "a,b,c\nNA,\"NA\",\n", "a|b|c / <null>|NA|<null>"},
-		"mark, no quoting":  {"null=NA&quote=none", "a,b\nNA,\n", "a|b / <null>|"},
-		"one column":        {"", "a\nx\n\n \ny;z\n", "a / x / <null> /   / y;z"},
-		"no header":         {"header=false", "\n1;12,50\n2;0,75\n", "column1|column2 / 1|12.50 / 2|0.75"},
-		"only NULLs":        {"header=false", "\n\n", "column1 / <null> / <null>"},
-		"only a header":     {"", "a,b", "a|b"},
-		"unnamed index":     {"", ",a\n0,x\n", "column1|a / 0|x"},
-		"date format":       {"date-format=%d/%m/%Y", "a,b\n5/8/2031,31/12/2030 23:59\n", "a|b / 2031-08-05|2030-12-31 23:59:00"},
-		"format with clock": {"date-format=%b %d %Y %I:%M %p", "a\nMar 4 2020 1:05 PM\n", "a / 2020-03-04 13:05:00"},
-		"decimal comma":     {"decimal=comma", "a,b\n\"1,234\",1.5\n", "a|b / 1.234|1.5"},
-		"maybe thousands":   {"", "a;b\n1,234;\"1,5\"\n", "a|b / 1,234|1,5"},
+		"no last line end":     {"", "id,name\n1,ash\n2,elm", clean},
+		"CRLF and LF":          {"", "id,name\r\n1,\"ash\"\r\n2,elm\n", clean},
+		"CR":                   {"", "id,name\r1,\"ash\"\r2,elm\r", clean},
+		"CR CR LF":             {"", "id,name\r\r\n1,ash\r\r\n2,elm\r\r\n", clean},
+		"blank lines":          {"", "\n \nid,name\n\n1,ash\n  \n2,elm\n\n\n", clean},
+		"semicolons":           {"", "id;name\n1;ash\n2;elm\n", clean},
+		"tabs":                 {"", "id\tname\n1\tash\n2\telm\n", clean},
+		"bars":                 {"", "\"id\"|\"name\"\n1|ash\n2|elm\n", clean},
+		"named delimiter":      {"delimiter=^", "id^name\n1^ash\n2^elm\n", clean},
+		"sep line":             {"", "sep=:\r\nid:name\r\n1:ash\r\n2:elm\r\n", clean},
+		"padded":               {"", "id, name\n1, \"ash\"\n2, elm\n", clean},
+		"padded unless quoted": {"", "id, name\n1,\"ash\"\n2, elm\n", clean},
+		"spaces in header":     {"", "id ,name \n1,ash\n2,elm\n", clean},
+		"ending delimiter":     {"", "id,name,\n1,ash,\n2,elm,\n", clean},
+		"title":                {"skip=2", "Trees, \"north\n\nid;name\n1;ash\n2;elm\n", clean},
+		"UTF-8 mark":           {"encoding=gbk", "\ufeff\"id\",name\n1,ash\n2,elm\n", clean},
+		"other quote":          {"quote='", "id,name\n1,'ash'\n2,elm\n", clean},
+		"UTF-16 mark":          {"", "\xfe\xff\x00a\x00\n\x01\x41\xff\xfd", "a / Ł\ufffd"},
+		"GBK holding a bar":    {"encoding=gbk", "a|b\n\x83\x7c|2\n", "a|b / 億|2"},
+		"spaces are data":      {"", "a,b\n1, x \n", "a|b / 1| x "},
+		"breaks in quotes":     {"", "a,b\r\n\"1\r\n2,\",\"\"\"\n\"\"\"\r\n", "a|b / 1\r\n2,|\"\n\""},
+		"quote in a field":     {"", "a,b\n6\" nail,x\"\n7,y\n", "a|b / 6\" nail|x\" / 7|y"},
+		"no quoting":           {"quote=none", "a,b\n\"x,y\"\n", "a|b / \"x|y\""},
+		"NULL or empty":        {"", "a,b\n,\"\"\nNULL,\\N\n,\n", "a|b / <null>| / NULL|\\N / <null>|<null>"},
+		"null mark":            {"null=NA", "a,b,c\nNA,\"NA\",\n", "a|b|c / <null>|NA|<null>"},
+		"mark, no quoting":     {"null=NA&quote=none", "a,b\nNA,\n", "a|b / <null>|"},
+		"one column":           {"", "a\nx\n\n \ny;z\n", "a / x / <null> /   / y;z"},
+		"no header":            {"header=false", "\n1;12,50\n2;0,75\n", "column1|column2 / 1|12.50 / 2|0.75"},
+		"only NULLs":           {"header=false", "\n\n", "column1 / <null> / <null>"},
+		"only a header":        {"", "a,b", "a|b"},
+		"unnamed index":        {"", ",a\n0,x\n", "column1|a / 0|x"},
+		"date format":          {"date-format=%d/%m/%Y", "a,b\n5/8/2031,31/12/2030 23:59\n", "a|b / 2031-08-05|2030-12-31 23:59:00"},
+		"format with clock":    {"date-format=%b %d %Y %I:%M %p", "a\nMar 4 2020 1:05 PM\n", "a / 2020-03-04 13:05:00"},
+		"decimal comma":        {"decimal=comma", "a,b\n\"1,234\",1.5\n", "a|b / 1.234|1.5"},
+		"maybe thousands":      {"", "a;b\n1,234;\"1,5\"\n", "a|b / 1,234|1,5"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got, err := (reading{format: formatOf(t, c.options)}).read(c.text); err != nil || got.String() != c.want {
@@ -127,11 +128,12 @@ func TestGuessedTypesKeepEverySpelling(t *testing.T) {
 }
 
 func TestNotesNameTheOption(t *testing.T) {
-	got, err := reading{format: formatOf(t, "")}.read("a;b;c;d\n1;05/08/2031;1,234;1,5\nNA;;;\n")
+	got, err := reading{format: formatOf(t, "")}.read("a;b;c;d;e;f;\n1;05/08/2031;1,234;1,5;1;1;x\nNA;;;;$1,234.50;Total;\n;;;;;;\n")
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, errors.New(strings.Join(got.notes, "\n")), "null=NA", "date-format=", "decimal=comma", "decimal=point")
+	wantError(t, errors.New(strings.Join(got.notes, "\n")), "null=NA", "date-format=", "decimal=comma", "decimal=point",
+		"thousands marks", "row of totals", "rows of NULLs", "becomes column7")
 }
 
 func TestLateValueThatDoesNotFit(t *testing.T) {

@@ -49,6 +49,7 @@ type File struct {
 	fields       []*column // nil if the file is empty
 	isWhole      bool      // the sample reached its end
 	unterminated bool
+	hasNullRow   bool
 }
 
 // Sample learns from the header of a file and about limit bytes of its rows.
@@ -138,11 +139,15 @@ func (f *File) learnFirst(s *scanner) error {
 
 func (f *File) learnRow(s *scanner, spans []int64) {
 	f.Rows++
+	nulls := 0
 	for i, span := range spans {
-		if c := f.fields[i]; c.spelling != anyText && !s.isNull(span) {
+		if s.isNull(span) {
+			nulls++
+		} else if c := f.fields[i]; c.spelling != anyText {
 			c.add(s.field(span), s.isQuoted(span), &s.Format)
 		}
 	}
+	f.hasNullRow = f.hasNullRow || nulls == len(spans)
 }
 
 // match finds the table's column for each name of the header, or adds one.
@@ -224,19 +229,6 @@ func (t *Table) Settle(asText func(column string) bool) (columns []connectors.Co
 		notes = append(notes, f.notes()...)
 	}
 	return columns, notes, nil
-}
-
-func (f *File) notes() (notes []string) {
-	if f.fields == nil {
-		return []string{f.name + " is empty"}
-	}
-	if f.dialect.padded {
-		notes = append(notes, f.name+" has a space after each delimiter, which is not read as part of the value")
-	}
-	for _, c := range f.absent() {
-		notes = append(notes, fmt.Sprintf("%s has no column %s, so its rows hold NULL there", f.name, c.name))
-	}
-	return notes
 }
 
 // absent returns the columns of a batch that the file has no field for.
