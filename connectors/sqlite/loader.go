@@ -113,12 +113,13 @@ func (l *loader) bind(statement *sqlite3.Stmt, batch *codec.Batch, first, rows i
 			case realClass:
 				err = statement.BindFloat(place, v.real())
 			case textClass:
-				err = statement.BindText(place, borrow(v.bytes))
+				err = statement.BindText(place, v.data)
 			case blobClass:
-				if len(v.bytes) == 0 {
-					v.bytes = []byte{} // nil binds NULL
+				if v.data == "" { // BindBlob may take it for NULL
+					err = statement.BindZeroBlob(place, 0)
+				} else {
+					err = statement.BindBlob(place, v.bytes())
 				}
-				err = statement.BindBlob(place, v.bytes)
 			default:
 				err = statement.BindNull(place)
 			}

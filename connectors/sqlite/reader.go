@@ -30,7 +30,7 @@ func (db *database) scan(table string, limit int64, visit func(row []value) erro
 			case sqlite3.TEXT:
 				row[i] = textValue(rows.ColumnRawText(i))
 			case sqlite3.BLOB:
-				row[i] = value{class: blobClass, bytes: rows.ColumnRawBlob(i)}
+				row[i] = blobValue(rows.ColumnRawBlob(i))
 			default:
 				row[i] = value{}
 			}
@@ -56,7 +56,7 @@ func (r reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bui
 			if !ok || v.class == 0 && table.Columns[i].NotNull {
 				return r.misfit(table, i, v)
 			}
-			cells[i], heap = c, heap+len(c.bytes)
+			cells[i], heap = c, heap+len(c.bytes())
 		}
 		batch, row, err := out.Row(heap)
 		if err != nil {
@@ -67,9 +67,9 @@ func (r reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bui
 			case c.mark == codec.Null:
 				batch.SetNull(i, row)
 			case c.mark == codec.Odd:
-				batch.SetOdd(i, row, c.bytes)
+				batch.SetOdd(i, row, c.bytes())
 			case c.onHeap:
-				batch.SetBytes(i, row, c.bytes)
+				batch.SetBytes(i, row, c.bytes())
 			default:
 				batch.Columns[i].Words[row] = c.word
 			}

@@ -53,11 +53,11 @@ type cell struct {
 	mark   codec.Mark
 	onHeap bool
 	word   int64
-	bytes  []byte
+	lent
 }
 
-func heapCell(b []byte) cell { return cell{onHeap: true, bytes: b} }
-func oddCell(b []byte) cell  { return cell{mark: codec.Odd, onHeap: true, bytes: b} }
+func heapCell(b []byte) cell { return cell{onHeap: true, lent: lent{borrow(b)}} }
+func oddCell(b []byte) cell  { return cell{mark: codec.Odd, onHeap: true, lent: lent{borrow(b)}} }
 
 // decode returns the cell for a value, if the reading takes it. The cell may
 // borrow from the value and from *scratch.
@@ -66,13 +66,13 @@ func (r *reading) decode(v value, scratch *[]byte) (c cell, ok bool) {
 	case v.class == 0:
 		return cell{mark: codec.Null}, true
 	case v.class == textClass:
-		return r.decodeText(v.bytes, scratch)
+		return r.decodeText(v.bytes(), scratch)
 	// As Odd, an integer among reals stays an integer in a SQLite target.
 	case r.mixed || r.Kind == codec.Float && r.Bits == 64 && v.class == integerClass && -1<<53 <= v.word && v.word <= 1<<53:
 		*scratch = v.appendLiteral((*scratch)[:0])
 		return oddCell(*scratch), true
 	case v.class == blobClass:
-		return heapCell(v.bytes), r.Kind == codec.Bytes && (r.Length == 0 || len(v.bytes) <= r.Length)
+		return heapCell(v.bytes()), r.Kind == codec.Bytes && (r.Length == 0 || len(v.bytes()) <= r.Length)
 	case r.Kind == codec.Decimal && !r.spelled:
 		return r.decodeDecimal(v, scratch)
 	case v.class == realClass:

@@ -15,8 +15,8 @@ func lineitems(t testing.TB, rows int) string {
 	return newFile(t, `CREATE TABLE t (a INTEGER, b INT, c INT, d INT, e DECIMAL(15,2), f DECIMAL(15,2), g DECIMAL(15,2), h DECIMAL(15,2),
 			i CHAR(1), j CHAR(1), k DATE, l DATE, m DATE, n TEXT, o TEXT, p TEXT, PRIMARY KEY (a, d));
 		INSERT INTO t SELECT i / 4, i * 7919 % 200000, i * 31 % 10000, i % 4, i % 50, i * 131 % 9999991 / 100.0, i % 11 / 100.0, i % 9 / 100.0,
-			char(65 + i % 3), char(70 + i % 2), date(2450000 + i % 2500), date(2450030 + i % 2500), date(2450045 + i % 2500),
-			'DELIVER IN PERSON', 'TRUCK', substr('final deposits sleep quickly above the even ideas', i % 40) FROM `+series(strconv.Itoa(rows)))
+			char(65 + i * i / 7 % 3), char(70 + i * i / 97 % 2), date(2450000 + i % 2500), date(2450030 + i % 2500), date(2450045 + i % 2500),
+			'DELIVER IN PERSO' || (i * i / 89 % 4), 'TRUC' || (i * i / 83 % 7), substr('final deposits sleep quickly above the even ideas', i % 40) FROM `+series(strconv.Itoa(rows)))
 }
 
 // readAndDrop reads table t, and returns how many rows it has.

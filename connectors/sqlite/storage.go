@@ -89,7 +89,7 @@ func (s *storage) encode(c *codec.Column, row int, scratch *[]byte) value {
 		}
 		return textValue(c.Bytes(row))
 	case codec.Bytes:
-		return value{class: blobClass, bytes: c.Bytes(row)}
+		return blobValue(c.Bytes(row))
 	case codec.Bool, codec.Int:
 		if asNumber && (word >= 0 || !s.Unsigned) {
 			return integerValue(word)
@@ -151,15 +151,15 @@ func (s *storage) check(v value) error {
 			stored = integerClass
 		}
 	case v.class != textClass:
-	case s.affinity.makesNumbers() && looksNumeric(v.bytes):
+	case s.affinity.makesNumbers() && looksNumeric(v.bytes()):
 		if s.Kind == codec.Decimal || s.Kind == codec.Int {
 			return codec.WouldRound
 		}
 		return becomesNumber
-	case s.utf16 && (!utf8.Valid(v.bytes) || bytes.ContainsAny(v.bytes, "\ufffe\uffff")):
+	case s.utf16 && (!utf8.Valid(v.bytes()) || bytes.ContainsAny(v.bytes(), "\ufffe\uffff")):
 		return notUTF16
 	}
-	if stored&s.classes == 0 && !(s.special && stored == textClass && isSpecial(s.Kind, v.bytes)) {
+	if stored&s.classes == 0 && !(s.special && stored == textClass && isSpecial(s.Kind, v.bytes())) {
 		return wrongClass
 	}
 	return nil

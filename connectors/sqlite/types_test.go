@@ -210,14 +210,14 @@ func checkReading(t *testing.T, declared string, r reading, v value) {
 	if !ok {
 		return
 	}
-	column := codec.Column{Type: r.Type, Words: []int64{c.word}, Marks: []codec.Mark{c.mark}, Heap: c.bytes}
+	column := codec.Column{Type: r.Type, Words: []int64{c.word}, Marks: []codec.Mark{c.mark}, Heap: c.bytes()}
 	if c.onHeap {
-		column.Words[0] = codec.Span(0, len(c.bytes))
+		column.Words[0] = codec.Span(0, len(c.bytes()))
 	}
 	from := connectors.Column{Type: r.Type, Native: connectors.Native{System: system, Type: declared}}
 	s := newStorage(from, columnDefinition{declared: declared}, false, false)
 	back := s.encode(&column, 0, new([]byte))
-	if err := s.check(back); err != nil || back.class != v.class || back.word != v.word || string(back.bytes) != string(v.bytes) {
+	if err := s.check(back); err != nil || back.class != v.class || back.word != v.word || string(back.bytes()) != string(v.bytes()) {
 		t.Errorf("%s read as %s: %+v came back as %+v, with error %v", declared, r.Type, v, back, err)
 	}
 }

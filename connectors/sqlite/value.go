@@ -22,17 +22,24 @@ const (
 	anyClass = integerClass | realClass | textClass | blobClass
 )
 
+// lent is borrowed bytes. Unlike a slice, it leaves a value or cell small
+// enough to stay in registers.
+type lent struct{ data string }
+
+func (l lent) bytes() []byte { return unsafe.Slice(unsafe.StringData(l.data), len(l.data)) }
+
 // value is a value as SQLite stores it.
 type value struct {
 	class class
 	// word is an integer, or the bits of a real.
-	word  int64
-	bytes []byte
+	word int64
+	lent
 }
 
 func integerValue(n int64) value { return value{class: integerClass, word: n} }
 func realValue(f float64) value  { return value{class: realClass, word: int64(math.Float64bits(f))} }
-func textValue(b []byte) value   { return value{class: textClass, bytes: b} }
+func textValue(b []byte) value   { return value{class: textClass, lent: lent{borrow(b)}} }
+func blobValue(b []byte) value   { return value{class: blobClass, lent: lent{borrow(b)}} }
 
 func (v value) real() float64 { return math.Float64frombits(uint64(v.word)) }
 
@@ -51,9 +58,9 @@ func (v value) appendLiteral(dst []byte) []byte {
 		}
 		return dst
 	case blobClass:
-		return hex.AppendEncode(append(dst, `\x`...), v.bytes)
+		return hex.AppendEncode(append(dst, `\x`...), v.bytes())
 	}
-	return append(dst, v.bytes...)
+	return append(dst, v.bytes()...)
 }
 
 // parseLiteral is the inverse of appendLiteral. A blob is decoded into *scratch.
@@ -61,7 +68,7 @@ func parseLiteral(text []byte, scratch *[]byte) value {
 	if digits, isHex := bytes.CutPrefix(text, []byte(`\x`)); isHex {
 		if blob, err := hex.AppendDecode((*scratch)[:0], digits); err == nil {
 			*scratch = blob
-			return value{class: blobClass, bytes: blob}
+			return blobValue(blob)
 		}
 	}
 	if !looksNumeric(text) && string(text) != "Inf" && string(text) != "-Inf" {
