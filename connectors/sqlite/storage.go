@@ -12,8 +12,8 @@ import (
 
 // The reasons for which a column refuses a value.
 const (
-	becomesNumber codec.Misfit = "would become a number that is not spelled the same; use a TEXT column, or --cast"
-	losesSign     codec.Misfit = "would lose its sign, as SQLite's numbers have no negative zero; --cast the column to text"
+	becomesNumber codec.Misfit = "would become a number that is not spelled the same"
+	losesSign     codec.Misfit = "would lose its sign, as SQLite's numbers have no negative zero"
 	wrongClass    codec.Misfit = "is not of the column's type"
 	notUTF16      codec.Misfit = "would change in a UTF-16 database"
 )
