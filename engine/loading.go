@@ -193,7 +193,8 @@ func (l *loading) serve(ctx context.Context) error {
 				table := l.finishable[0]
 				l.finishable, task = l.finishable[1:], func() error { return l.finish(ctx, loader, table) }
 			case len(l.queued) > 0:
-				r := &run{loading: l, table: l.queued[0], converter: &converter, unread: l.take(l.queued[0])}
+				r := &run{loading: l, table: l.queued[0], converter: &converter}
+				r.unread = l.take(r.table)
 				l.tables[r.table].runs++
 				task = func() error { return r.load(ctx, loader) }
 			default:
