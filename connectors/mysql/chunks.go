@@ -45,7 +45,8 @@ func (t *sourceTable) bisect(ctx context.Context, c *conn, from, to string, rows
 	}
 	middle := most.Rsh(most.Add(most.Add(&most, &least), big.NewInt(1)), 1).String()
 	half := func(from, to string) error {
-		plan, err := c.query(ctx, "EXPLAIN FORMAT=TRADITIONAL SELECT 1"+t.from(from, to))
+		// With FORCE INDEX, MySQL would not bother to estimate.
+		plan, err := c.query(ctx, "EXPLAIN FORMAT=TRADITIONAL SELECT 1 FROM "+qualified(t.name)+" USE INDEX (PRIMARY)"+t.where(from, to))
 		if err != nil {
 			return err
 		}
@@ -86,19 +87,30 @@ func (t *sourceTable) walk(ctx context.Context, c *conn) error {
 	}
 }
 
+func (t *sourceTable) chunks(index int) []connectors.Chunk {
+	chunks := []connectors.Chunk{{Table: index}}
+	for i, bound := range t.bounds {
+		chunks[i].To = bound
+		chunks = append(chunks, connectors.Chunk{Table: index, From: bound})
+	}
+	return chunks
+}
+
 // from returns the FROM and WHERE clauses for a half-open range of bounds.
 func (t *sourceTable) from(from, to string) string {
-	sql := " FROM " + qualified(t.name)
 	if t.order == nil {
-		return sql
+		return " FROM " + qualified(t.name)
 	}
-	sql += " FORCE INDEX (PRIMARY)"
-	joint := " WHERE "
+	return " FROM " + qualified(t.name) + " FORCE INDEX (PRIMARY)" + t.where(from, to)
+}
+
+func (t *sourceTable) where(from, to string) (sql string) {
+	key, joint := quote(t.order[0].name), " WHERE "
 	if from != "" {
-		sql, joint = sql+joint+quote(t.order[0].name)+" >= "+from, " AND "
+		sql, joint = joint+key+" >= "+from, " AND "
 	}
 	if to != "" {
-		sql += joint + quote(t.order[0].name) + " < " + to
+		sql += joint + key + " < " + to
 	}
 	return sql
 }

@@ -20,7 +20,7 @@ const (
 	// Every setting that could change a value, hide a row or cut a slow copy.
 	// The sql_mode lets zero dates through, and keeps 0 in an AUTO_INCREMENT.
 	sessionSettings = "SET NAMES utf8mb4, time_zone = '+00:00', " +
-		"sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_notes = 1, max_error_count = 64, " +
+		"sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_notes = 1, " +
 		"explicit_defaults_for_timestamp = 1, autocommit = 1, completion_type = 0, unique_checks = 1, foreign_key_checks = 1, " +
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, " +
 		"wait_timeout = 2147483, net_read_timeout = 2147483, net_write_timeout = 2147483, " +

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	losesSign     codec.Misfit = "would lose its sign, as the column has no negative zero"
 	losesSpaces   codec.Misfit = "would lose its trailing spaces"
 	wouldBePadded codec.Misfit = "would be padded with zero bytes"
 	notAMember    codec.Misfit = "is not one of the type's members"
@@ -31,7 +32,7 @@ func (t *target) domain(ctx context.Context, col column) (codec.Domain, error) {
 	d := codec.Domain{Type: col.codecType(), Declared: declared.String(), NotNull: col.notNull}
 	switch d.Type.Kind {
 	case codec.Int, codec.Float, codec.Decimal:
-		d.Finite, d.Check = d.Type.Kind == codec.Float, numberCheck(col.columnType)
+		d.Finite, d.Check = d.Type.Kind == codec.Float, t.control.numberCheck(col.columnType)
 	case codec.Date, codec.Time, codec.Timestamp, codec.Instant:
 		t.control.limitTime(&d)
 	case codec.Text, codec.Bytes, codec.JSON:
@@ -40,7 +41,7 @@ func (t *target) domain(ctx context.Context, col column) (codec.Domain, error) {
 	return d, nil
 }
 
-func numberCheck(t columnType) check {
+func (s server) numberCheck(t columnType) check {
 	form := t.codecType()
 	switch {
 	case t.name == "year":
@@ -53,25 +54,30 @@ func numberCheck(t columnType) check {
 	case form.Kind == codec.Decimal && t.unsigned:
 		return func(c *codec.Column, row int) error { return unless(c.Bytes(row)[0] != '-', codec.OutOfRange) }
 	case form.Kind == codec.Float:
-		return floatCheck(t)
+		return s.floatCheck(t)
 	}
 	return nil
 }
 
 // floatCheck follows the server's arithmetic for FLOAT(M,D) and DOUBLE(M,D).
-func floatCheck(t columnType) check {
-	if t.scale == "" && !t.unsigned {
+func (s server) floatCheck(t columnType) check {
+	if t.scale == "" && !t.unsigned && !s.mariadb {
 		return nil
 	}
 	scale, single := int(number(t.scale)), t.name == "float"
 	step, limit := math.Pow10(scale), math.Pow10(t.length()-scale)
 	return func(c *codec.Column, row int) error {
 		f := math.Float64frombits(uint64(c.Words[row]))
-		if t.unsigned && f < 0 || t.scale != "" && math.Abs(f) >= limit {
+		switch {
+		case f == 0:
+			return unless(!math.Signbit(f), losesSign)
+		case t.unsigned && f < 0 || t.scale != "" && math.Abs(f) >= limit:
 			return codec.OutOfRange
+		case t.scale == "":
+			return nil
 		}
 		stored := math.Floor(f) + math.RoundToEven((f-math.Floor(f))*step)/step
-		return unless(t.scale == "" || stored == f || single && float32(stored) == float32(f), codec.WouldRound)
+		return unless(stored == f || single && float32(stored) == float32(f), codec.WouldRound)
 	}
 }
 

@@ -51,7 +51,7 @@ func (r *run) execute(ctx context.Context, b *codec.Batch, from, to int) error {
 	case r.localInfile: // which has no limit on a row
 		return r.stream(ctx, b, from, to)
 	default:
-		return &codec.ValueError{Column: widest(b, from), Row: from,
+		return &codec.ValueError{Column: r.table.picks[widest(b, from)], Row: from,
 			Reason: fmt.Errorf("makes its row larger than the server's max_allowed_packet of %d; raise that, or set local_infile to ON", r.maxPacket)}
 	}
 	if err := r.settle(); err != nil {
@@ -77,6 +77,10 @@ func rowsWithin(b *codec.Batch, from, size int) int {
 	return b.Rows - from
 }
 
+func (t *targetTable) insertStart() string {
+	return "INSERT INTO " + t.destination() + t.columnList(func(_ int, c column) string { return quote(c.name) }) + " VALUES "
+}
+
 // statement returns the prepared INSERT of that many rows.
 func (r *run) statement(rows int) (uint32, error) {
 	if id, prepared := r.statements[rows]; prepared {
@@ -86,8 +90,7 @@ func (r *run) statement(rows int) (uint32, error) {
 		return 0, err
 	}
 	row := "(?" + strings.Repeat(",?", len(r.table.columns)-1) + ")"
-	id, err := r.prepare("INSERT INTO " + r.table.destination() + r.table.columnList(func(_ int, c column) string { return quote(c.name) }) +
-		" VALUES " + row + strings.Repeat(","+row, rows-1))
+	id, err := r.prepare(r.table.insertInto + row + strings.Repeat(","+row, rows-1))
 	r.statements[rows] = id
 	return id, err
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/penstock/penstock/connectors"
 )
 
-// loadDataStatement takes bytes as they are, which spares the server a pass
+// loadDataCommand takes bytes as they are, which spares the server a pass
 // over them. Columns for which bytes mean something else go by a variable.
-func (t *targetTable) loadDataStatement() string {
+func (t *targetTable) loadDataCommand() []byte {
 	var assignments []string
 	fields := t.columnList(func(i int, c column) string {
 		var value string
@@ -33,19 +33,16 @@ func (t *targetTable) loadDataStatement() string {
 	if assignments != nil {
 		fields += " SET " + strings.Join(assignments, ", ")
 	}
-	return "LOAD DATA LOCAL INFILE 'penstock' INTO TABLE " + t.destination() + " CHARACTER SET binary" + fields
+	return fmt.Appendf([]byte{protocol.COM_QUERY}, "LOAD DATA LOCAL INFILE 'penstock' INTO TABLE %s CHARACTER SET binary%s", t.destination(), fields)
 }
 
 // stream sends rows by LOAD DATA. Whatever file the server asks for, it gets
 // these rows: no code here opens one.
 func (r *run) stream(ctx context.Context, b *codec.Batch, from, to int) error {
-	if r.loadData == nil {
-		r.loadData = append([]byte{protocol.COM_QUERY}, r.table.loadDataStatement()...)
-	}
 	if err := r.settle(); err != nil {
 		return err
 	}
-	if err := r.command(r.loadData); err != nil {
+	if err := r.command(r.table.loadData); err != nil {
 		return err
 	}
 	if request, err := r.read(); err != nil {

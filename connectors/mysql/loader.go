@@ -81,7 +81,8 @@ type run struct {
 	message *message
 	// statements are the prepared INSERTs, by their number of rows.
 	statements map[int]uint32
-	loadData   []byte
+	// picked is the latest batch, less the columns that the server computes.
+	picked codec.Batch
 	// unanswered is the rows of the statement that the server is working on.
 	unanswered int
 	stored     int64
@@ -98,11 +99,7 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 		} else if b == nil {
 			break
 		}
-		if r.method == methodLoadData {
-			err = r.stream(ctx, b, 0, b.Rows)
-		} else {
-			err = r.insert(ctx, b)
-		}
+		err = r.sendBatch(ctx, b)
 		if uncommitted += batchBytes(b); err == nil && uncommitted >= commitBytes {
 			uncommitted, err = 0, r.ifStaged("COMMIT AND CHAIN")
 		}
@@ -119,6 +116,18 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) sendBatch(ctx context.Context, b *codec.Batch) error {
+	r.picked.Columns, r.picked.Rows = r.picked.Columns[:0], b.Rows
+	for _, i := range r.table.picks {
+		r.picked.Columns = append(r.picked.Columns, b.Columns[i])
+	}
+	defer clear(r.picked.Columns) // or a huge batch would outlive its release
+	if r.method == methodLoadData {
+		return r.stream(ctx, &r.picked, 0, b.Rows)
+	}
+	return r.insert(ctx, &r.picked)
 }
 
 // ifStaged settles, and then runs a statement that would break the one

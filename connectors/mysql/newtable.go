@@ -14,34 +14,35 @@ import (
 	"github.com/penstock/penstock/connectors"
 )
 
-const (
-	maxKeyBytes = 3072
-	// A column that may be longer than this can be stored off its row's page.
-	maxInlineBytes = 255
-	// offPageBytes is what such a column leaves on the page.
-	offPageBytes = 22
-)
-
 // createTable makes a table for a source's, and returns notes on its types.
 func (c *conn) createTable(ctx context.Context, name connectors.TableName, from *connectors.Table) (notes []string, err error) {
 	types := make([]columnType, len(from.Columns))
+	kept := slices.Clone(from.PrimaryKey)
 	for i, col := range from.Columns {
 		if types[i], err = c.chooseType(ctx, col); err != nil {
 			return nil, err
+		} else if col.Native.System == system {
+			kept = append(kept, i)
 		}
 	}
 	for _, i := range fitKey(types, from.PrimaryKey) {
 		notes = append(notes, fmt.Sprintf("column %s of table %s is made %s(%s), to fit in a key",
 			from.Columns[i].Name, from.Name, types[i].name, types[i].size))
 	}
-	// The server alone knows its limits on a row, so it is asked until it agrees.
+	// A server accepts some tables in which not every row would fit.
+	for pageBytes(types) > pageRowBytes && moveOffRow(types, kept, 1, shortValueBytes) {
+	}
+	// The server alone knows its other limits, so it is asked until it agrees.
 	for count := 1; ; count *= 2 {
 		err := c.exec(ctx, createStatement(name, from, types))
 		if !refused(err, protocol.ER_TOO_BIG_ROWSIZE, protocol.ER_TOO_BIG_FIELDLENGTH) {
 			return notes, err
 		}
-		pageIsFull := refused(err, protocol.ER_TOO_BIG_ROWSIZE) && !strings.Contains(err.Error(), "65535")
-		if !moveOffRow(types, from.PrimaryKey, count, pageIsFull) {
+		pageCost := int64(0)
+		if refused(err, protocol.ER_TOO_BIG_ROWSIZE) && !strings.Contains(err.Error(), "65535") {
+			pageCost = pointerBytes
+		}
+		if !moveOffRow(types, from.PrimaryKey, count, pageCost) {
 			return nil, fmt.Errorf("it has too many columns for an InnoDB row; copy fewer, or make the table yourself: %w", err)
 		}
 	}
@@ -134,76 +135,4 @@ func (s server) naturalType(form codec.Type) columnType {
 		}
 	}
 	return columnType{name: "longtext"}
-}
-
-// isString reports whether a type's size is a number of characters or bytes.
-func (t columnType) isString() bool {
-	return strings.HasSuffix(t.name, "char") || strings.HasSuffix(t.name, "binary")
-}
-
-func (t columnType) characterBytes() int64 {
-	switch charset := t.charset(); {
-	case t.family().kind == codec.Bytes, charset == "ascii", strings.HasPrefix(charset, "latin"):
-		return 1
-	case charset == "utf8mb3":
-		return 3
-	}
-	return 4
-}
-
-// mostBytes is at least what a value takes.
-func (t columnType) mostBytes() int64 {
-	switch f := t.family(); {
-	case t.isString():
-		return int64(t.length()) * t.characterBytes()
-	case f.lobBytes > 0:
-		return f.lobBytes
-	case f.kind == codec.Decimal || f.mariadbOnly:
-		return 32
-	}
-	return 8
-}
-
-// fitKey shares a key's bytes among its columns, and returns those that it had
-// to give a limit.
-func fitKey(types []columnType, key []int) (limited []int) {
-	key = slices.Clone(key)
-	slices.SortStableFunc(key, func(a, b int) int { return cmp.Compare(types[a].mostBytes(), types[b].mostBytes()) })
-	room := int64(maxKeyBytes)
-	for done, i := range key {
-		t := &types[i]
-		if share := room / int64(len(key)-done); t.family().lobBytes > 0 || t.isString() && t.mostBytes() > share {
-			narrow := columnType{name: "varchar", size: strconv.FormatInt(min(share/t.characterBytes(), t.mostBytes()), 10), collation: t.collation}
-			if t.family().kind == codec.Bytes {
-				narrow.name = "varbinary"
-			} else if t.collation == "" {
-				narrow.collation = "utf8mb4_bin" // as JSON has
-			}
-			*t, limited = narrow, append(limited, i)
-		}
-		room -= t.mostBytes()
-	}
-	return limited
-}
-
-// moveOffRow turns up to count of the widest strings into TEXT or BLOB, and
-// reports whether there were any.
-func moveOffRow(types []columnType, key []int, count int, pageIsFull bool) bool {
-	var wide []*columnType
-	for i := range types {
-		t := &types[i]
-		staysOnPage := t.mostBytes() <= maxInlineBytes || t.name == "binary"
-		if t.isString() && !slices.Contains(key, i) && t.mostBytes() > offPageBytes && (staysOnPage || !pageIsFull) {
-			wide = append(wide, t)
-		}
-	}
-	slices.SortStableFunc(wide, func(a, b *columnType) int { return cmp.Compare(b.mostBytes(), a.mostBytes()) })
-	for _, t := range wide[:min(count, len(wide))] {
-		name := "mediumtext"
-		if t.family().kind == codec.Bytes {
-			name = "mediumblob"
-		}
-		*t = columnType{name: name, collation: t.collation}
-	}
-	return len(wide) > 0
 }

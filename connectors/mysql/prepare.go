@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -122,7 +123,8 @@ func (t *target) prepareTable(ctx context.Context, table *targetTable, load *con
 	if err != nil {
 		return nil, err
 	}
-	return notes, t.matchColumns(ctx, table, load, layout)
+	computed, err := t.matchColumns(ctx, table, load, layout)
+	return append(notes, computed...), err
 }
 
 func (t *target) makeSchema(ctx context.Context, schema string) error {
@@ -137,25 +139,31 @@ func (t *target) makeSchema(ctx context.Context, schema string) error {
 	return nil
 }
 
-func (t *target) matchColumns(ctx context.Context, table *targetTable, load *connectors.Load, layout *relation) error {
+func (t *target) matchColumns(ctx context.Context, table *targetTable, load *connectors.Load, layout *relation) (notes []string, err error) {
 	domains := make([]codec.Domain, len(load.Columns))
 	for i, wanted := range load.Columns {
 		at := layout.columnIndex(wanted.Name)
 		if at < 0 {
-			return fmt.Errorf("it has no column %s", wanted.Name)
-		} else if layout.columns[at].generated {
-			return connectors.Usagef("its column %s is generated, and cannot take the source's values; leave that column out of the source", wanted.Name)
+			return nil, fmt.Errorf("it has no column %s", wanted.Name)
 		}
-		table.columns = append(table.columns, layout.columns[at])
-		var err error
-		if domains[i], err = t.domain(ctx, layout.columns[at]); err != nil {
-			return err
+		col := layout.columns[at]
+		if domains[i], err = t.domain(ctx, col); err != nil {
+			return nil, err
+		}
+		if col.generated {
+			notes = append(notes, fmt.Sprintf("%s.%s is computed by the target, not copied", load.Name, col.name))
+		} else {
+			table.columns, table.picks = append(table.columns, col), append(table.picks, i)
 		}
 	}
+	if table.columns == nil {
+		return nil, errors.New("the target computes every column that the source has")
+	}
+	table.insertInto, table.loadData = table.insertStart(), table.loadDataCommand()
 	if load.Domains == nil {
 		load.Domains = domains
 	}
-	return nil
+	return notes, nil
 }
 
 // beginInPlace starts the transaction that Publish commits.

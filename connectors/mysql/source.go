@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -79,10 +78,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (snap
 			snapshot.Notes = append(snapshot.Notes, fmt.Sprintf("table %s has no primary key that splits it, so one reader reads it", name))
 		}
 		s.tables, snapshot.Tables = append(s.tables, t), append(snapshot.Tables, described)
-		from := ""
-		for _, to := range append(slices.Clone(t.bounds), "") {
-			snapshot.Chunks, from = append(snapshot.Chunks, connectors.Chunk{Table: i, From: from, To: to}), to
-		}
+		snapshot.Chunks = append(snapshot.Chunks, t.chunks(i)...)
 	}
 	notes, err := s.fixInstant(ctx, min(readers, len(snapshot.Chunks)))
 	snapshot.Readers, snapshot.Notes = len(s.sessions), append(snapshot.Notes, notes...)

@@ -44,7 +44,7 @@ func (c *conn) run(sql string) (rows [][]string, err error) {
 }
 
 // readResultStart returns the fields of a result, or nil if there is none.
-func (c *conn) readResultStart() ([]field, error) {
+func (c *conn) readResultStart() (fields []field, err error) {
 	payload, err := c.read()
 	if err != nil || payload[0] == protocol.OK_HEADER {
 		return nil, err
@@ -52,10 +52,6 @@ func (c *conn) readResultStart() ([]field, error) {
 	if _, _, ok := cutNumber(payload); !ok { // as is a request for a file
 		return nil, errMalformed
 	}
-	return c.readFields()
-}
-
-func (c *conn) readFields() (fields []field, err error) {
 	for {
 		payload, err := c.read()
 		if err != nil || isEnd(payload) {
@@ -83,8 +79,8 @@ func (c *conn) prepare(sql string) (id uint32, err error) {
 	}
 	id = le.Uint32(payload[1:])
 	for _, count := range [...]uint16{le.Uint16(payload[7:]), le.Uint16(payload[5:])} { // parameters, columns
-		if count > 0 {
-			if _, err := c.readFields(); err != nil {
+		for more := count > 0; more; more = !isEnd(payload) {
+			if payload, err = c.read(); err != nil {
 				return 0, err
 			}
 		}

@@ -44,8 +44,12 @@ type targetTable struct {
 	// staged says that the rows go to name.Staging(), which may now exist.
 	staged  bool
 	replace bool
-	// columns are where the columns of a batch go.
+	// columns are those that are loaded, and picks their places in a batch.
 	columns []column
+	picks   []int
+	// insertInto starts an INSERT, and loadData is a whole command.
+	insertInto string
+	loadData   []byte
 }
 
 // destination is the table that loaders write to.

@@ -21,8 +21,13 @@ var mariadb = &system{
 	},
 }
 
-// StartMariaDB starts an empty MariaDB server.
+// StartMariaDB starts an empty MariaDB server, or in its place the MySQL server
+// whose program PENSTOCK_TEST_MYSQLD names.
 func StartMariaDB(options Options) (*Server, error) {
+	if mysqld := os.Getenv("PENSTOCK_TEST_MYSQLD"); mysqld != "" {
+		return startMySQLFamily(options, mysqld, mysqld, []string{"--initialize-insecure"},
+			[]string{"--mysqlx=OFF", "--sync-binlog=0", "--performance-schema=OFF", "--log-bin-trust-function-creators"})
+	}
 	mariadbd, err := findProgram("mariadbd", "/usr/sbin")
 	if err != nil {
 		return nil, err
@@ -31,6 +36,10 @@ func StartMariaDB(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return startMySQLFamily(options, mariadbd, install, []string{"--skip-test-db"}, []string{"--debug-no-sync", "--innodb-log-file-size=32M"})
+}
+
+func startMySQLFamily(options Options, program, install string, installArgs, smallArgs []string) (*Server, error) {
 	return start(mariadb, func(s *Server) (*exec.Cmd, error) {
 		admin := fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s';\nGRANT ALL ON *.* TO %[1]s WITH GRANT OPTION;\n", s.admin, s.password)
 		if err := os.WriteFile(s.path("admin.sql"), []byte(admin), 0o644); err != nil {
@@ -38,15 +47,14 @@ func StartMariaDB(options Options) (*Server, error) {
 		}
 		// A server that starts deletes the temporary tables in its tmpdir, whoever made them.
 		base := []string{"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.dir, "--skip-name-resolve"}
-		small := []string{"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--debug-no-sync",
-			"--innodb-buffer-pool-size=64M", "--innodb-log-file-size=32M"}
+		small := append(smallArgs, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-buffer-pool-size=64M")
 		args := []string{"--bind-address=127.0.0.1", "--port=" + s.port, "--socket=" + s.path("socket"),
 			"--init-file=" + s.path("admin.sql")}
 		if !options.Durable {
 			args = append(args, small...)
 		}
-		server := s.command(mariadbd, slices.Concat(base, args, options.Args)...)
-		return server, runToEnd(s.command(install, slices.Concat(base, small, []string{"--skip-test-db"})...))
+		server := s.command(program, slices.Concat(base, args, options.Args)...)
+		return server, runToEnd(s.command(install, slices.Concat(base, small, installArgs)...))
 	})
 }
 
