@@ -26,8 +26,8 @@ const (
 		"wait_timeout = 2147483, net_read_timeout = 2147483, net_write_timeout = 2147483, " +
 		"lock_wait_timeout = " + lockWaitSeconds + ", innodb_lock_wait_timeout = " + lockWaitSeconds
 	mariadbSettings = ", max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, " +
-		"idle_write_transaction_timeout = 0, check_constraint_checks = 1, tx_isolation = 'REPEATABLE-READ'"
-	mysqlSettings = ", max_execution_time = 0, information_schema_stats_expiry = 0, transaction_isolation = 'REPEATABLE-READ'"
+		"idle_write_transaction_timeout = 0, check_constraint_checks = 1"
+	mysqlSettings = ", max_execution_time = 0, information_schema_stats_expiry = 0"
 )
 
 // conn is one session, used by one goroutine at a time.
@@ -86,7 +86,10 @@ func (c *conn) setUp() error {
 	if c.mariadb {
 		settings = mariadbSettings
 	}
-	_, err = c.run(sessionSettings + settings)
+	if _, err := c.run(sessionSettings + settings); err != nil {
+		return err
+	}
+	_, err = c.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 	return err
 }
 
