@@ -64,8 +64,6 @@ type Batch struct {
 	// Heap holds the bytes of all columns. Appending past its capacity works,
 	// but takes memory that the budget does not know of.
 	Heap []byte
-	// First is the number of rows of the table that were read before these.
-	First int64
 
 	holders atomic.Int32
 	buffer  *flowctl.Buffer

@@ -8,6 +8,9 @@ import (
 	"strconv"
 )
 
+// WholeRow is the Column of a ValueError that no one value is to blame for.
+const WholeRow = -1
+
 // ValueError is a value that a target cannot store unchanged.
 type ValueError struct {
 	// Column and Row place the value in its batch.
@@ -43,7 +46,7 @@ func (c *Converter) Convert(b *Batch, domains []Domain) (*Batch, error) {
 		c.scratch = make([]Column, len(domains))
 	}
 	c.view.Columns = append(c.view.Columns, b.Columns...)
-	c.view.Rows, c.view.First = b.Rows, b.First
+	c.view.Rows = b.Rows
 	var heaps heapScanner
 	for i := range domains {
 		column, d := &c.view.Columns[i], &domains[i]

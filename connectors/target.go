@@ -14,7 +14,7 @@ type Target interface {
 	// describes those that exist; the others are nil.
 	Inspect(ctx context.Context, names []TableName) ([]*Existing, error)
 	// Prepare readies a place for the rows of each inspected table, in the
-	// same order, and sets the Domains that are nil.
+	// same order. It sets the Domains that are nil, and may narrow the others.
 	Prepare(ctx context.Context, loads []*Load) (Prepared, error)
 	// Loader opens one loader. Calls may overlap.
 	Loader(ctx context.Context) (Loader, error)
@@ -30,8 +30,8 @@ type Existing struct {
 	// Columns is nil for a target, such as a file, that has no fixed columns.
 	Columns []ExistingColumn
 	HasRows bool
-	// Cascades names the tables whose rows would be deleted or changed by
-	// deleting this table's rows.
+	// Cascades names the tables whose rows a foreign key or a trigger would
+	// delete or change, if this table's rows were deleted.
 	Cascades []string
 }
 

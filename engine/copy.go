@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -173,8 +174,8 @@ func (c *copying) openFeed(ctx context.Context, room connectors.Room) (connector
 }
 
 func (c *copying) inSource(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || c.source.URL == nil && strings.Contains(err.Error(), c.source.String()) {
+		return err
 	}
 	return fmt.Errorf("source %s: %w", c.source, err)
 }

@@ -26,7 +26,7 @@ func matchTables(plan connectors.Plan, existing []*connectors.Existing) ([]*conn
 		}
 		for _, child := range load.Existing.Cascades {
 			if load.Replace && load.Existing.HasRows && !copied[child] {
-				return nil, fmt.Errorf("replacing the rows of %s would delete or change rows of %s, through its foreign key; "+
+				return nil, fmt.Errorf("replacing the rows of %s would delete or change rows of %s, through a foreign key or a trigger; "+
 					"copy that table too, or use --mode append", table.Name, child)
 			}
 		}

@@ -54,7 +54,8 @@ func makePlan(job *Job, casts []cast, contents connectors.Contents) (connectors.
 		plan.Forms = append(plan.Forms, table.Types())
 		table.Name, table.Columns = into(job.Into, from, contents.DefaultSchema), slices.Clone(table.Columns)
 		if other, taken := sources[table.Name]; taken {
-			return plan, connectors.Usagef("tables %s and %s would both be copied into %s; choose one with -t, or put {table} or {schema} in --into",
+			return plan, connectors.Usagef("tables %s and %s would both be copied into %s; choose one with -t, or put {table} or {schema} in --into; "+
+				"to read several files as one table, add ?table=NAME to their path",
 				other, from, table.Name)
 		}
 		sources[table.Name] = from

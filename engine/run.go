@@ -90,6 +90,9 @@ func refusal(load *connectors.Load, b queuedBatch, refused *codec.ValueError) er
 		}
 		row = "the row with " + strings.Join(key, ", ")
 	}
+	if refused.Column == codec.WholeRow {
+		return fmt.Errorf("table %s: %s %w; mend it in the source", load.Name, row, refused.Reason)
+	}
 	column := load.Columns[refused.Column].Name
 	wayOut := fmt.Sprintf("mend it in the source, or choose a type that holds it with --cast '%s.%s=TYPE'", load.Name.Name, column)
 	if load.Existing != nil && load.Existing.Columns != nil {

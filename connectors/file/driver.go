@@ -27,7 +27,7 @@ func openSource(_ context.Context, at connectors.Endpoint, options connectors.Op
 	switch {
 	case at.Scheme == "stdout":
 		err = connectors.Usagef("%s can only be a target; read standard input with stdin:csv", at)
-	case !isPipe(at):
+	case !at.IsPipe():
 		s.inputs, err = findInputs(at)
 	case options.Stdin == nil:
 		err = connectors.Usagef("%s reads standard input, and there is none here; name a file", at)
@@ -49,7 +49,7 @@ func openTarget(_ context.Context, at connectors.Endpoint, options connectors.Op
 	switch {
 	case at.Scheme == "stdin":
 		return nil, connectors.Usagef("%s can only be a source; write to standard output with stdout:csv", at)
-	case !isPipe(at):
+	case !at.IsPipe():
 		if isFolder(t.store, at.Path) {
 			t.template = filepath.Join(at.Path, "{table}."+formatOption(at, "csv"))
 			name = t.template
@@ -65,8 +65,6 @@ func openTarget(_ context.Context, at connectors.Endpoint, options connectors.Op
 	}
 	return t, nil
 }
-
-func isPipe(at connectors.Endpoint) bool { return at.Scheme != "file" || at.Path == "-" }
 
 // pipeName is the name that a file of the pipe's format would have.
 func pipeName(at connectors.Endpoint) string {
@@ -118,7 +116,7 @@ func formOf(at connectors.Endpoint, path string) (form, error) {
 		return form{format, compression}, err
 	case at.Options.Has("format"):
 		return form{}, connectors.Usagef("format=%s is not a format; use csv or tsv", at.Options.Get("format"))
-	case isPipe(at):
+	case at.IsPipe():
 		return form{}, connectors.Usagef("%s names no format; use %s:csv or %[2]s:tsv", at, at.Scheme)
 	}
 	return form{}, connectors.Usagef("the ending of %s names no format; use .csv or .tsv, perhaps with .gz or .zst, "+

@@ -80,7 +80,7 @@ func (t *table) readyStatements(natives map[string]bool, notes *[]string) ([]str
 	case t.path == inPlace:
 		return nil, nil
 	case t.path == throughTemporary:
-		return []string{fmt.Sprintf("CREATE TABLE %s ON COMMIT DROP AS SELECT * FROM %s WITH NO DATA", t.loadedInto, t.quoted)}, nil
+		return []string{fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT * FROM %s WITH NO DATA", t.loadedInto, t.quoted)}, nil
 	}
 	columns := []string{"LIKE " + t.quoted + " INCLUDING ALL EXCLUDING INDEXES"}
 	if t.load.Existing == nil {

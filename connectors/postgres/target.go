@@ -77,12 +77,13 @@ SELECT coalesce(relkind::text, ''), EXISTS (SELECT FROM pg_namespace WHERE nspna
 		AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid)
 		AND NOT EXISTS (SELECT FROM pg_seclabel WHERE objoid = c.oid)
 		AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND (attacl IS NOT NULL OR attoptions IS NOT NULL OR attstattarget > 0))
-		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid
+		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND refobjid <> c.oid
 			AND refclassid IN ('pg_class'::regclass, 'pg_extension'::regclass))
 		AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_type'::regclass AND deptype <> 'i'
 			AND refobjid IN (reltype, (SELECT typarray FROM pg_type WHERE oid = reltype)))
 		AND NOT EXISTS (SELECT FROM pg_depend d WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND NOT (
-			classid IN ('pg_type'::regclass, 'pg_attrdef'::regclass) AND deptype <> 'n'
+			classid = 'pg_type'::regclass AND objid = reltype
+			OR classid = 'pg_attrdef'::regclass AND objid IN (SELECT oid FROM pg_attrdef WHERE adrelid = c.oid)
 			OR classid = 'pg_class'::regclass AND objid IN (c.oid, reltoastrelid)
 			OR classid = 'pg_class'::regclass AND objid IN (SELECT indexrelid FROM pg_index WHERE indrelid = c.oid)
 			OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint

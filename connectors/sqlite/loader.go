@@ -82,7 +82,7 @@ func (l *loader) insert(batch *codec.Batch) (stored int64, err error) {
 			return stored, err
 		}
 		if err := db.wrote(statement.Exec()); errors.Is(err, sqlite3.CONSTRAINT) {
-			return stored, l.refused(batch, row+min(int(db.Changes()), rows-1), err)
+			return stored, l.refused(row+min(int(db.Changes()), rows-1), err)
 		} else if err != nil {
 			return stored, err
 		}
@@ -132,14 +132,12 @@ func (l *loader) bind(statement *sqlite3.Stmt, batch *codec.Batch, first, rows i
 }
 
 // refused words the error of a row that broke a constraint.
-func (l *loader) refused(batch *codec.Batch, row int, err error) error {
+func (l *loader) refused(row int, err error) error {
 	reason := strings.TrimPrefix(err.Error(), sqlite3.CONSTRAINT.Error()+": ")
 	_, named, _ := strings.Cut(foldName(reason), ": ")
 	first, _, _ := strings.Cut(named, ", ")
 	column := slices.IndexFunc(l.table.load.Columns, func(c connectors.Column) bool { return foldName(l.table.name+"."+c.Name) == first })
-	if column < 0 {
-		return l.table.wrap(fmt.Errorf("row %d was refused: %s", batch.First+int64(row)+1, reason))
-	}
+	column = max(column, codec.WholeRow)
 	return &codec.ValueError{Column: column, Row: row, Reason: fmt.Errorf("was refused: %s", reason)}
 }
 

@@ -1,0 +1,26 @@
+# Shared by the scripts beside it, which source it.
+
+own_programs="${XDG_CACHE_HOME:-$HOME/.cache}/penstock/programs"
+PATH="$PATH:$own_programs/bin"
+
+# have PROGRAM [FOLDERS] looks on PATH, and in the folders that match a glob.
+have() {
+	command -v "$1" >/dev/null || ls ${2:-/nonexistent}/"$1" >/dev/null 2>&1
+}
+
+# install_programs DEBIAN_PACKAGE CONDA_PACKAGE uses conda-forge for a user who cannot be root.
+install_programs() {
+	as_root=
+	[ "$(id -u)" = 0 ] || as_root=sudo
+	if have apt-get && $as_root true 2>/dev/null; then
+		$as_root apt-get update -qq
+		$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null
+	elif have micromamba && [ -n "${2:-}" ]; then
+		verb=create
+		[ -d "$own_programs/conda-meta" ] && verb=install
+		micromamba "$verb" -y -q -p "$own_programs" -c conda-forge "$2"
+	else
+		echo "$0: cannot install $1 without apt-get and sudo, or micromamba; install it, and put its programs on PATH" >&2
+		exit 1
+	fi
+}
