@@ -44,15 +44,16 @@ func (t *target) Publish(ctx context.Context) error {
 // emptyTemporaries moves the rows of all temporary tables in one statement,
 // at the end of which the server checks foreign keys.
 func (t *target) emptyTemporaries(ctx context.Context) error {
-	var steps, checks, tables []string
+	var deletes, steps, checks, tables []string
+	cascades := false
 	for i, table := range t.tables {
 		if table.path != throughTemporary {
 			continue
 		}
 		afterDelete := ""
 		if table.load.Replace {
-			steps = append(steps, fmt.Sprintf("old%d AS (DELETE FROM %s RETURNING 1)", i, table.quoted))
-			afterDelete = fmt.Sprintf("WHERE (SELECT count(*) FROM old%d) >= 0", i)
+			deletes = append(deletes, fmt.Sprintf("old%d AS (DELETE FROM %s RETURNING 1)", i, table.quoted))
+			afterDelete, cascades = fmt.Sprintf("WHERE (SELECT count(*) FROM old%d) >= 0", i), cascades || len(table.Cascades) > 0
 		}
 		steps = append(steps, fmt.Sprintf("new%d AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[3]s FROM %s %s RETURNING 1)",
 			i, table.quoted, table.columnList(), table.loadedInto, afterDelete))
@@ -62,8 +63,14 @@ func (t *target) emptyTemporaries(ctx context.Context) error {
 	if len(steps) == 0 {
 		return nil
 	}
+	// ON DELETE acts at the end of its statement, where it would hit the new rows.
+	if cascades {
+		if err := t.control.run(ctx, "WITH "+strings.Join(deletes, ", ")+" SELECT"); err != nil {
+			return err
+		}
+	}
 	counts, err := collect[struct{ Table, Loaded, Stored int }](ctx, t.control,
-		"WITH "+strings.Join(steps, ", ")+" "+strings.Join(checks, " UNION ALL "))
+		"WITH "+strings.Join(append(deletes, steps...), ", ")+" "+strings.Join(checks, " UNION ALL "))
 	if err != nil {
 		return err
 	}

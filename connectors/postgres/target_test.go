@@ -60,6 +60,14 @@ func TestForeignKeysHoldInAnyOrderOfTables(t *testing.T) {
 	p.same("SELECT * FROM a ORDER BY id; SELECT * FROM b")
 }
 
+func TestOnDeleteCascadeSparesTheNewRows(t *testing.T) {
+	const schema = `CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (a int REFERENCES a ON DELETE CASCADE);
+		INSERT INTO a VALUES (1); INSERT INTO b VALUES (1);`
+	p := newPair(t, schema+"INSERT INTO b VALUES (1)", schema)
+	p.copy(connectors.Replace)
+	p.shows("SELECT * FROM b", "1 1")
+}
+
 func TestATriggerThatDropsRowsStopsTheCopy(t *testing.T) {
 	for _, more := range []string{"", "CREATE TABLE child (id int REFERENCES t)"} {
 		p := newPair(t, newRows, oldRows+`CREATE FUNCTION picky() RETURNS trigger LANGUAGE plpgsql AS
