@@ -49,6 +49,11 @@ type Column struct {
 // Span is the word for length bytes of the heap, starting at offset.
 func Span(offset, length int) int64 { return int64(offset)<<32 | int64(length) }
 
+// OnHeap reports whether a value is one that Bytes returns.
+func (c *Column) OnHeap(row int) bool {
+	return c.Marks[row] == Odd || c.Marks[row] == Present && !c.Type.InWords()
+}
+
 // Bytes lends a heap or Odd value until the batch is released.
 func (c *Column) Bytes(row int) []byte {
 	word := uint64(c.Words[row])
@@ -124,6 +129,20 @@ func (b *Batch) Seal() {
 
 // Size is the memory that the batch's rows use.
 func (b *Batch) Size() int { return b.Rows*len(b.Columns)*CellBytes + len(b.Heap) }
+
+// ValueBytes counts 8 bytes for each word, and the length of each heap value.
+func (b *Batch) ValueBytes() (total int64) {
+	for i := range b.Columns {
+		if c := &b.Columns[i]; c.Type.InWords() {
+			total += 8 * int64(b.Rows)
+		} else {
+			for _, word := range c.Words {
+				total += int64(uint32(word))
+			}
+		}
+	}
+	return total
+}
 
 // Retain adds a holder, who must call Release.
 func (b *Batch) Retain() { b.holders.Add(1) }

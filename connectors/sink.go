@@ -43,16 +43,23 @@ type Plan struct {
 	Method     string         `json:"method,omitempty"`
 	// Loaders is the most for each target; 0 leaves that to the target's host.
 	Loaders int `json:"loaders,omitempty"`
+	// Trial does all the work, and then discards it in place of publishing.
+	Trial bool `json:"trial,omitempty"`
 }
 
 // Status is how far one target has come.
 type Status struct {
 	// Tables is empty until the target is prepared.
-	Tables    []Progress `json:"tables,omitempty"`
-	Method    string     `json:"method,omitempty"`
-	Notes     []string   `json:"notes,omitempty"`
-	Published bool       `json:"published,omitempty"`
-	Failure   *Failure   `json:"failure,omitempty"`
+	Tables []Progress `json:"tables,omitempty"`
+	Method string     `json:"method,omitempty"`
+	// Methods are all the target's load paths, and Loaders how many it takes at most.
+	Methods   []string `json:"methods,omitempty"`
+	Loaders   int      `json:"loaders,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+	Published bool     `json:"published,omitempty"`
+	Failure   *Failure `json:"failure,omitempty"`
+	// Tried is how long a trial took to load and finish. It stands for Published.
+	Tried time.Duration `json:"tried,omitempty"`
 	// Behind is how long the target has had work waiting for it.
 	Behind time.Duration `json:"behind,omitempty"`
 }
@@ -65,4 +72,4 @@ type Progress struct {
 }
 
 // Ended reports whether nothing more will happen to the target.
-func (s Status) Ended() bool { return s.Published || s.Failure != nil }
+func (s Status) Ended() bool { return s.Published || s.Tried > 0 || s.Failure != nil }

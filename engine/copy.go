@@ -23,7 +23,7 @@ func WatchInterval(tables int) time.Duration {
 // progress to watch, which may be nil. When ctx ends, the targets that have not
 // published are left as they were.
 func (e *Engine) Copy(ctx context.Context, job Job, watch func(Report)) Report {
-	c := &copying{engine: e, job: job, client: e.client(&job), start: time.Now()}
+	c := &copying{engine: e, job: job, client: e.Client(&job), start: time.Now(), cpuAtStart: cpuTime()}
 	if err := c.resolve(); err != nil {
 		return Failed(err)
 	}
@@ -51,15 +51,16 @@ func (e *Engine) Copy(ctx context.Context, job Job, watch func(Report)) Report {
 }
 
 type copying struct {
-	engine   *Engine
-	job      Job
-	client   *remote.Client
-	start    time.Time
-	casts    []cast
-	source   connectors.Endpoint
-	targets  []connectors.Endpoint
-	groups   []group
-	surveyed bool
+	engine     *Engine
+	job        Job
+	client     *remote.Client
+	start      time.Time
+	cpuAtStart time.Duration
+	casts      []cast
+	source     connectors.Endpoint
+	targets    []connectors.Endpoint
+	groups     []group
+	surveyed   bool
 
 	mu       sync.Mutex // guards the rest, which each try sets anew
 	contents connectors.Contents
@@ -163,14 +164,7 @@ func (c *copying) openFeed(ctx context.Context, room connectors.Room) (connector
 	for _, cast := range c.casts {
 		selection.AsText = append(selection.AsText, cast.from)
 	}
-	if c.source.Scheme != connectors.NodeScheme {
-		return c.engine.OpenFeed(ctx, c.source, selection, room)
-	}
-	node, place, err := remote.Locate(c.source)
-	if err != nil {
-		return nil, err
-	}
-	return c.client.OpenFeed(ctx, node, place, selection, room)
+	return c.engine.openFeed(ctx, c.client, c.source, selection, room)
 }
 
 func (c *copying) inSource(err error) error {

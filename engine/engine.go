@@ -41,7 +41,8 @@ func (e *Engine) resolve(text string, isTarget bool) (connectors.Endpoint, error
 	return connectors.ParseEndpoint(text)
 }
 
-func (e *Engine) client(job *Job) *remote.Client {
+// Client returns a client for the links of one job.
+func (e *Engine) Client(job *Job) *remote.Client {
 	client := &remote.Client{Keys: e.Keys, Compress: job.Compress, Rate: job.Rate, Dial: e.Dial}
 	if client.Dial == nil {
 		client.Dial = wire.Dial

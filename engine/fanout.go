@@ -14,8 +14,9 @@ import (
 type Fanout struct {
 	Sinks []connectors.Sink
 
-	mu   sync.Mutex
-	read []connectors.Progress
+	mu    sync.Mutex
+	read  []connectors.Progress
+	bytes int64
 }
 
 // Prepare reports whether to go on. It is false if every target has failed, or
@@ -69,6 +70,7 @@ func (f *Fanout) share(ctx context.Context, in *connectors.Queue, queues []*conn
 		f.mu.Lock()
 		if read := &f.read[item.Table]; item.Batch != nil {
 			read.Rows += int64(item.Batch.Rows)
+			f.bytes += item.Batch.ValueBytes()
 		} else {
 			read.Finished = true
 		}
@@ -104,11 +106,12 @@ func Pump(ctx context.Context, produce func(context.Context, *connectors.Queue) 
 	return <-produced
 }
 
-// Read returns how many rows of each table have come from the source.
-func (f *Fanout) Read() []connectors.Progress {
+// Read returns the rows of each table that have come from the source, and the
+// bytes of all their values.
+func (f *Fanout) Read() ([]connectors.Progress, int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.read)
+	return slices.Clone(f.read), f.bytes
 }
 
 // Status has an entry for each target of each sink, in their order.

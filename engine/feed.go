@@ -11,6 +11,7 @@ import (
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/connectors/remote"
 )
 
 // feed reads a source in this process.
@@ -22,8 +23,19 @@ type feed struct {
 	close    func() error
 }
 
-// OpenFeed takes a snapshot of the selected tables of a source in this process.
+// OpenFeed takes a snapshot of the selected tables of a source.
 func (e *Engine) OpenFeed(ctx context.Context, at connectors.Endpoint, selection connectors.Selection, room connectors.Room) (connectors.Feed, error) {
+	return e.openFeed(ctx, e.Client(&Job{}), at, selection, room)
+}
+
+func (e *Engine) openFeed(ctx context.Context, client *remote.Client, at connectors.Endpoint, selection connectors.Selection, room connectors.Room) (connectors.Feed, error) {
+	if at.Scheme == connectors.NodeScheme {
+		node, place, err := remote.Locate(at)
+		if err != nil {
+			return nil, err
+		}
+		return client.OpenFeed(ctx, node, place, selection, room)
+	}
 	driver, err := e.Drivers.For(at)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type Job struct {
 	// Rate is in bytes a second.
 	Rate     int64           `json:"rate,omitempty"`
 	Compress remote.Compress `json:"compress,omitempty"`
+	// Trial loads the targets but publishes nothing, in order to time them.
+	Trial bool `json:"-"`
 }
 
 func (j *Job) check(drivers connectors.Drivers) error {

@@ -41,7 +41,7 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 	}
 	var report Report
 	var malformed error
-	err = e.client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
+	err = e.Client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
 		report = Report{}
 		if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
 			watch(report)

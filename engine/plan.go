@@ -46,7 +46,7 @@ func (c cast) namesType(column connectors.Column) bool {
 // makePlan gives the source's tables the names and types that the job asks for.
 func makePlan(job *Job, casts []cast, contents connectors.Contents) (connectors.Plan, error) {
 	plan := connectors.Plan{
-		Mode: job.Mode, AllowEmpty: job.AllowEmpty, Method: job.Method, Loaders: cmp.Or(job.Loaders, job.Parallel),
+		Mode: job.Mode, AllowEmpty: job.AllowEmpty, Method: job.Method, Loaders: cmp.Or(job.Loaders, job.Parallel), Trial: job.Trial,
 	}
 	used, sources := make([]bool, len(casts)), map[connectors.TableName]connectors.TableName{}
 	for _, table := range contents.Tables {

@@ -21,11 +21,15 @@ type Report struct {
 	OK   bool `json:"ok"`
 	Exit int  `json:"exit"`
 	// Error is what stopped the copy or, failing that, the first target that failed.
-	Error      string  `json:"error,omitempty"`
-	Seconds    float64 `json:"seconds"`
-	LinkBytes  int64   `json:"link_bytes"`
-	Bottleneck string  `json:"bottleneck"`
-	Source     string  `json:"source,omitempty"`
+	Error     string  `json:"error,omitempty"`
+	Seconds   float64 `json:"seconds"`
+	LinkBytes int64   `json:"link_bytes"`
+	// Bytes is the size of the values read, with 8 for each number, date or time.
+	Bytes int64 `json:"bytes"`
+	// Bottleneck is what the copy waited for most, and Advice what would help.
+	Bottleneck string `json:"bottleneck"`
+	Advice     string `json:"advice,omitempty"`
+	Source     string `json:"source,omitempty"`
 	// Notes are about the source.
 	Notes   []string       `json:"notes,omitempty"`
 	Targets []TargetReport `json:"targets"`
@@ -41,7 +45,8 @@ type TargetReport struct {
 	Notes  []string      `json:"notes,omitempty"`
 	Tables []TableReport `json:"tables"`
 
-	failure *connectors.Failure
+	// Status is all that the target said of itself.
+	Status connectors.Status `json:"-"`
 }
 
 // Failed reports whether the target failed for a reason of its own.
@@ -92,21 +97,22 @@ func (c *copying) report() Report {
 	if c.fanout == nil {
 		return r
 	}
-	statuses, read := c.fanout.Status(), c.fanout.Read()
-	waits := []wait{{"the link", traffic.Wait}}
+	statuses := c.fanout.Status()
+	read, bytes := c.fanout.Read()
 	for _, g := range c.groups {
 		for _, i := range g.targets {
 			c.describe(&r.Targets[i], statuses[0], read)
-			waits, statuses = append(waits, wait{"target " + r.Targets[i].Target, statuses[0].Behind}), statuses[1:]
+			statuses = statuses[1:]
 		}
 	}
-	r.Bottleneck = bottleneck(elapsed, waits)
+	r.Bytes = bytes
+	r.Bottleneck, r.Advice = bottleneck(&c.job, elapsed, cpuTime()-c.cpuAtStart, traffic, r.Targets)
 	return r
 }
 
 func (c *copying) describe(target *TargetReport, status connectors.Status, read []connectors.Progress) {
-	target.OK, target.Method, target.Notes = status.Published, status.Method, status.Notes
-	if target.failure = status.Failure; status.Failure != nil {
+	target.OK, target.Method, target.Notes = status.Published || status.Tried > 0, status.Method, status.Notes
+	if target.Status = status; status.Failure != nil {
 		target.Error = status.Failure.Message
 	}
 	for i, read := range read {
@@ -132,24 +138,6 @@ func (c *copying) describe(target *TargetReport, status connectors.Status, read 
 	}
 }
 
-// wait is how long a copy had work waiting for one of its parts.
-type wait struct {
-	part string
-	time time.Duration
-}
-
-// bottleneck names the part that was waited for longest. If none was for half
-// the time, then they all waited for the source.
-func bottleneck(elapsed time.Duration, waits []wait) string {
-	longest := wait{"the source", elapsed / 2}
-	for _, w := range waits {
-		if w.time > longest.time {
-			longest = w
-		}
-	}
-	return longest.part
-}
-
 // ended makes the report final. Err is what stopped the whole copy, if anything.
 func (r Report) ended(ctx context.Context, err error) Report {
 	published, usage := 0, errors.Is(err, connectors.ErrUsage)
@@ -168,9 +156,9 @@ func (r Report) ended(ctx context.Context, err error) Report {
 		}
 		if target.OK {
 			published++
-		} else if target.failure == nil || target.failure.Stopped {
+		} else if failure := target.Status.Failure; failure == nil || failure.Stopped {
 			target.Error = connectors.ErrStopped.Error()
-		} else if usage = usage || target.failure.Usage; r.Error == "" {
+		} else if usage = usage || failure.Usage; r.Error == "" {
 			r.Error = "target " + target.Target + ": " + target.Error
 		}
 	}
@@ -181,9 +169,9 @@ func (r Report) ended(ctx context.Context, err error) Report {
 	case published > 0:
 		r.Exit = ExitPartial
 	case usage:
-		r.Exit, r.Bottleneck = ExitUsage, ""
+		r.Exit, r.Bottleneck, r.Advice = ExitUsage, "", ""
 	default:
-		r.Exit, r.Bottleneck = ExitFailed, ""
+		r.Exit, r.Bottleneck, r.Advice = ExitFailed, "", ""
 	}
 	if r.Error == "" {
 		r.Error = connectors.ErrStopped.Error()

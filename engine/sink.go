@@ -17,6 +17,7 @@ type sink struct {
 	room   connectors.Room
 
 	target  connectors.Target
+	trial   bool
 	closing sync.Once
 
 	mu      sync.Mutex
@@ -73,6 +74,7 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Method, s.status.Notes = prepared.Method, append(notes, prepared.Notes...)
+	s.status.Methods, s.status.Loaders, s.trial = driver.Methods, prepared.Loaders, plan.Trial
 	s.loading = newLoading(target, loads, prepared.Loaders, plan.AllowEmpty)
 	return nil
 }
@@ -81,9 +83,14 @@ func (s *sink) Load(ctx context.Context, in *connectors.Queue) {
 	if s.loading == nil {
 		return
 	}
+	start := time.Now()
 	err := s.loading.run(ctx, in)
-	if err == nil {
-		start := time.Now()
+	if err == nil && s.trial {
+		s.mu.Lock()
+		s.status.Tried = max(time.Since(start), 1)
+		s.mu.Unlock()
+	} else if err == nil {
+		start = time.Now()
 		err = s.target.Publish(ctx)
 		s.mu.Lock()
 		s.status.Published, s.status.Behind = err == nil, time.Since(start)

@@ -24,6 +24,7 @@ const mainHelp = `Penstock copies tables in bulk: it reads a source once, and lo
 Usage:
   penstock copy SOURCE TARGET [TARGET...]   copy tables
   penstock node --expose NAME=URL ...       serve databases and folders over an encrypted link
+  penstock bench load|read|link ENDPOINT    time a target, a source or a link
   penstock keygen                           print a new link key
   penstock version                          print the version
 
@@ -45,6 +46,7 @@ type command func(ctx context.Context, args []string) int
 var commands = map[string]command{
 	"copy":    copyCommand,
 	"node":    nodeCommand,
+	"bench":   benchCommand,
 	"keygen":  printCommand("keygen", keygenHelp, func() string { return wire.NewKey().Text() }),
 	"version": printCommand("version", "Print the version.\n", version),
 }
@@ -77,7 +79,7 @@ func dispatch(ctx context.Context, args []string) int {
 	}
 	run, known := commands[args[0]]
 	if !known { // and it is not repeated, since it may be a URL with a password
-		return fail(connectors.Usagef("the first argument must be a command: copy, node, keygen or version; see penstock --help"))
+		return fail(connectors.Usagef("the first argument must be a command: copy, node, bench, keygen or version; see penstock --help"))
 	}
 	return run(ctx, args[1:])
 }

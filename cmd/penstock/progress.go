@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"sync/atomic"
 	"time"
@@ -27,14 +28,17 @@ type progress struct {
 	onTerminal bool
 	bars       *mpb.Progress
 	meters     map[[2]int]*meter // by target and table
+	footer     atomic.Pointer[string]
+	footerBar  *mpb.Bar
 	lastLines  time.Time
 	lastReport float64 // its Seconds
 }
 
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
 func newProgress(rowsOnStdout bool) *progress {
-	isTerminal := func(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 	return &progress{
-		onTerminal: isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" && !(rowsOnStdout && isTerminal(os.Stdout)),
+		onTerminal: isTerminal(os.Stderr) && !(rowsOnStdout && isTerminal(os.Stdout)),
 		meters:     map[[2]int]*meter{}, lastLines: time.Now(),
 	}
 }
@@ -62,12 +66,20 @@ func (p *progress) show(r engine.Report) {
 			}
 		}
 	}
-	p.lastReport = r.Seconds
+	if p.lastReport = r.Seconds; r.Seconds >= 1 && len(p.meters) > 0 {
+		line := "Waiting most for " + bottleneck(r)
+		if p.footer.Store(&line); printLines {
+			fmt.Fprintln(os.Stderr, line)
+		}
+	}
 }
 
 func (p *progress) draw(m *meter, table engine.TableReport) {
 	if p.bars == nil {
 		p.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(24))
+		p.footer.Store(new(string))
+		p.footerBar = p.bars.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt),
+			mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *p.footer.Load() })))
 	}
 	if m.bar == nil {
 		m.bar = p.bars.AddBar(0,
@@ -93,6 +105,7 @@ func (p *progress) clear() {
 		p.drop(key)
 	}
 	if p.bars != nil {
+		p.footerBar.Abort(true)
 		p.bars.Wait()
 	}
 }

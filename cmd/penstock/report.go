@@ -24,9 +24,7 @@ type reportWriter struct {
 // exit status.
 func (w reportWriter) print(r engine.Report) int {
 	if w.asJSON {
-		encoder := json.NewEncoder(w.to)
-		encoder.SetEscapeHTML(false)
-		encoder.Encode(r)
+		writeJSON(w.to, r)
 	} else if r.OK || r.Exit == engine.ExitPartial {
 		writeReport(w.to, r)
 	}
@@ -48,6 +46,12 @@ func (w reportWriter) print(r engine.Report) int {
 		}
 	}
 	return r.Exit
+}
+
+func writeJSON(to io.Writer, report any) {
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	encoder.Encode(report)
 }
 
 func writeReport(to io.Writer, r engine.Report) {
@@ -85,10 +89,12 @@ func writeReport(to io.Writer, r engine.Report) {
 		fmt.Fprintf(to, ", with %s over links", humanize.Bytes(uint64(r.LinkBytes)))
 	}
 	if r.Seconds >= 1 { // less is too short to judge
-		fmt.Fprintf(to, " (%s). The bottleneck was %s", rowRate(float64(read)/r.Seconds), printable(r.Bottleneck))
+		fmt.Fprintf(to, " (%s).\nThe bottleneck was %s", rowRate(float64(read)/r.Seconds), bottleneck(r))
 	}
 	fmt.Fprintln(to, ".")
 }
+
+func bottleneck(r engine.Report) string { return printable(r.Bottleneck + ": " + r.Advice) }
 
 func writeNotes(to io.Writer, notes []string) {
 	for _, note := range notes {

@@ -33,8 +33,8 @@ type Client struct {
 type Traffic struct {
 	// Bytes went over all links, in both directions.
 	Bytes int64
-	// Wait is the longest that any sender has waited for its link, in all.
-	Wait time.Duration
+	// Waits are the longest of any sender.
+	Waits
 }
 
 // Traffic may be called at any time.
@@ -43,9 +43,10 @@ func (c *Client) Traffic() (total Traffic) {
 	defer c.mu.Unlock()
 	for _, s := range c.sessions {
 		sent, received := s.link.Traffic()
-		_, forLink := s.data.Waited()
+		forCredit, forLink := s.data.Waited()
 		total.Bytes += sent + received
-		total.Wait = max(total.Wait, forLink, s.latest().LinkWait)
+		far := s.latest().Waits
+		total.Waits = Waits{max(total.ForLink, forLink, far.ForLink), max(total.ForCredit, forCredit, far.ForCredit)}
 	}
 	return total
 }

@@ -23,7 +23,12 @@ type Request struct {
 	Read  *Read  `json:"read,omitempty"`
 	Write *Write `json:"write,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
+	// Echo asks for an empty answer to each of that many data messages.
+	Echo int `json:"echo,omitempty"`
 }
+
+// Discard is a name that every node has. It counts rows and discards them.
+const Discard = "null:"
 
 // Place is a name that a node exposes or, if that is a folder, a path in it.
 type Place struct {
@@ -60,11 +65,16 @@ type Reply struct {
 	Contents *connectors.Contents `json:"contents,omitempty"`
 	Statuses []connectors.Status  `json:"statuses,omitempty"`
 	Report   json.RawMessage      `json:"report,omitempty"`
-	// LinkWait is how long the node has waited for the link to take its rows.
-	LinkWait time.Duration       `json:"link_wait,omitempty"`
-	Failure  *connectors.Failure `json:"failure,omitempty"`
+	Waits    Waits                `json:"waits,omitzero"`
+	Failure  *connectors.Failure  `json:"failure,omitempty"`
 	// Last says that the node has let go of the session's source and targets.
 	Last bool `json:"last,omitempty"`
+}
+
+// Waits is how long a sender of rows has waited in all.
+type Waits struct {
+	ForLink   time.Duration `json:"for_link"`
+	ForCredit time.Duration `json:"for_credit"`
 }
 
 // Say sends a Request or a Reply.

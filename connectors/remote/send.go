@@ -25,8 +25,8 @@ type Pacing struct {
 	Compress Compress
 	// Rate, if set, limits this stream, besides any limit of the whole link.
 	Rate *flowctl.Rate
-	// LinkWait, if set, is kept at the nanoseconds spent waiting for the link.
-	LinkWait *atomic.Int64
+	// Waits, if set, is kept up to date.
+	Waits *atomic.Pointer[Waits]
 }
 
 // Send packs the items of in, on several cores, and sends them in their order.
@@ -91,10 +91,10 @@ func (w *packWorker) Give(ctx context.Context) error {
 	}
 	w.rateWait += time.Since(start)
 	err := w.data.Send(ctx, w.message.B)
-	_, forLink := w.data.Waited()
+	forCredit, forLink := w.data.Waited()
 	w.levels.observe(time.Now(), forLink+w.rateWait)
-	if w.LinkWait != nil {
-		w.LinkWait.Store(int64(forLink + w.rateWait))
+	if w.Waits != nil {
+		w.Waits.Store(&Waits{forLink + w.rateWait, forCredit})
 	}
 	return err
 }

@@ -49,6 +49,9 @@ func Expose(drivers connectors.Drivers, text string, readOnly bool) (Exposed, er
 
 // endpoint returns what a caller means by a place.
 func (n *Node) endpoint(place remote.Place, writing bool) (connectors.Endpoint, error) {
+	if place.Name == remote.Discard {
+		return connectors.ParseEndpoint(remote.Discard)
+	}
 	at := slices.IndexFunc(n.config.Exposed, func(e Exposed) bool { return e.Name == place.Name })
 	if at < 0 {
 		names := make([]string, len(n.config.Exposed))

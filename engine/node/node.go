@@ -149,6 +149,8 @@ func (s *session) serve(ctx context.Context, request remote.Request) (last remot
 		return s.write(ctx, request.Write)
 	case request.Run != nil:
 		return s.run(ctx, request.Run)
+	case request.Echo > 0:
+		return last, s.echo(ctx, request.Echo)
 	}
 	return last, errors.New("the node does not know this request; check that both ends run the same version of penstock")
 }

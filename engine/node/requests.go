@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
@@ -33,8 +32,9 @@ func (s *session) read(ctx context.Context, request *remote.Read) (last remote.R
 	}
 	contents := feed.Contents()
 	s.say(remote.Reply{Contents: &contents})
-	pacing := remote.Pacing{Compress: request.Compress, Rate: flowctl.NewRate(request.Rate), LinkWait: new(atomic.Int64)}
-	progress := func() remote.Reply { return remote.Reply{LinkWait: time.Duration(pacing.LinkWait.Load())} }
+	pacing := remote.Pacing{Compress: request.Compress, Rate: flowctl.NewRate(request.Rate), Waits: new(atomic.Pointer[remote.Waits])}
+	pacing.Waits.Store(&remote.Waits{})
+	progress := func() remote.Reply { return remote.Reply{Waits: *pacing.Waits.Load()} }
 	var sendErr error
 	err = s.sayWhile(0, progress, func() error {
 		return engine.Pump(ctx, engine.StreamAndClose(feed), func(ctx context.Context, in *connectors.Queue) {
@@ -80,11 +80,29 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 	for i, status := range last.Statuses {
 		if log := s.log.With("write", request.To[i].Name, "tables", len(request.Plan.Tables)); status.Published {
 			log.Info("published")
+		} else if status.Tried > 0 {
+			log.Info("tried")
 		} else {
 			log.Warn("not published", "error", status.Failure)
 		}
 	}
 	return last, err
+}
+
+// echo lets the caller time round trips.
+func (s *session) echo(ctx context.Context, messages int) error {
+	s.say(remote.Reply{})
+	for range messages {
+		message, err := s.data.Recv(ctx)
+		if err != nil {
+			return err
+		}
+		flowctl.Put(message)
+		if err := s.data.Send(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refused is the sink of a place that the caller may not write to.
