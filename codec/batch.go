@@ -152,8 +152,8 @@ func (b *Batch) Release() {
 	if b.holders.Add(-1) > 0 {
 		return
 	}
-	size := cap(b.buffer.B)
-	flowctl.Put(b.buffer)
+	buffer, size := b.buffer, cap(b.buffer.B)
 	b.buffer, b.Columns, b.Heap = nil, nil, nil
+	flowctl.Put(buffer)
 	b.budget.Release(int64(size))
 }

@@ -26,6 +26,9 @@ type Endpoint struct {
 	Options url.Values
 	// Root, if set, is the folder that Path lies in and must not leave.
 	Root *os.Root
+	// Confined says that a node exposes the endpoint, so that names must not lead
+	// out of its database.
+	Confined bool
 
 	shown string
 }
@@ -67,7 +70,8 @@ var (
 	urlStart   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
 	namedStart = regexp.MustCompile(`^(gen|null|stdin|stdout|sqlite|file):`)
 	// What would be taken for a path, and be shown, though it holds a password.
-	strayLogin = regexp.MustCompile(`(?is)password\s*=|^[^/\\]{2,}:.*@`)
+	strayLogin   = regexp.MustCompile(`(?is)password\s*=|^[^/\\]{2,}:.*@|//[^/]*:[^/]*@`)
+	optionsStart = regexp.MustCompile(`\?[\w-]+=`)
 )
 
 // ParseEndpoint reads a URL, a path or env:VAR. Its errors are of the class
@@ -111,8 +115,8 @@ func ParseNodeURL(text string) (Endpoint, error) {
 func ParsePath(text string) Endpoint {
 	e := Endpoint{Scheme: "file", Path: text, Options: url.Values{}}
 	// A question mark that no name= follows is part of a glob.
-	if at := strings.LastIndex(strings.SplitN(text, "=", 2)[0], "?"); at >= 0 && strings.Contains(text, "=") {
-		e.Path, e.Options = text[:at], parseOptions(text[at+1:])
+	if at := optionsStart.FindStringIndex(text); at != nil {
+		e.Path, e.Options = text[:at[0]], parseOptions(text[at[0]+1:])
 	}
 	e.shown = e.Path
 	if slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(e.Path))) {
@@ -144,7 +148,7 @@ func parseURL(scheme, rest string) (Endpoint, error) {
 		return Endpoint{}, malformed
 	}
 	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Fragment != "" {
+	if err != nil || u.Fragment != "" || strings.Contains(strings.ToLower(u.Host+u.Path), "password=") {
 		return Endpoint{}, malformed
 	}
 	e := Endpoint{Scheme: scheme, URL: u, Path: strings.TrimPrefix(u.Path, "/"), Options: parseOptions(u.RawQuery)}

@@ -11,6 +11,7 @@ func TestParseEndpoint(t *testing.T) {
 	for text, want := range map[string][4]string{ // scheme, path, options, shown
 		"postgres://app:p%40ss@db:5/shop?password=x": {"postgres", "shop", "password=x", "postgres://app@db:5/shop"},
 		"env:SHOP_URL":                           {"mysql", "shop", "", "mysql://app@db/shop"},
+		"dt=1/x.csv?null=NA":                     {"file", "dt=1/x.csv", "null=NA", "dt=1/x.csv"},
 		"Shop.DB":                                {"sqlite", "Shop.DB", "", "Shop.DB"},
 		"sqlite:data/shop":                       {"sqlite", "data/shop", "", "sqlite:data/shop"},
 		`C:\in\a?.csv`:                           {"file", `C:\in\a?.csv`, "", `C:\in\a?.csv`},
@@ -29,7 +30,8 @@ func TestAMistypedLoginIsRefusedAndNotRepeated(t *testing.T) {
 	for _, text := range []string{
 		"postgres://app:sec/ret@db/shop", "postgres://app:sec#ret@db/shop", "postgres://app:sec?ret@db/shop", "postgres://app:sec%ret@db/shop",
 		"postgres://app:sec ret@db/shop", "postgres://app:secret/shop", "postgres:/app:secret@db/shop", "app:secret@db/shop",
-		"host=db password=secret", "env:postgres://app:secret@db/shop",
+		"host=db password=secret", "postgres//app:secret@db/shop", "postgres://db/shop&password=secret",
+		"env:postgres://app:secret@db/shop",
 	} {
 		if _, err := ParseEndpoint(text); !errors.Is(err, ErrUsage) || strings.Contains(err.Error(), "sec") || strings.Contains(err.Error(), "ret") {
 			t.Errorf("%s: got %v", text, err)

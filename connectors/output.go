@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
 	"sync"
@@ -30,6 +31,19 @@ type Escape func(dst, piece []byte) []byte
 
 // Verbatim is the Escape of a format that needs none.
 func Verbatim(dst, piece []byte) []byte { return append(dst, piece...) }
+
+var backslashed = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+// Backslashed is the Escape of the tab-separated text that databases load.
+func Backslashed(dst, piece []byte) []byte {
+	start := 0
+	for i, c := range piece {
+		if letter := backslashed[c]; letter != 0 {
+			dst, start = append(append(dst, piece[start:i]...), '\\', letter), i+1
+		}
+	}
+	return append(dst, piece[start:]...)
+}
 
 // Value appends a value of any size.
 func (o *Output) Value(value []byte, escape Escape) {
@@ -77,7 +91,7 @@ func (encode Encoder) Run(ctx context.Context, w io.Writer) error {
 // encoder runs only inside Read.
 func (encode Encoder) Reader(ctx context.Context) *EncoderReader {
 	r := &EncoderReader{}
-	ctx, r.cancel = context.WithCancel(ctx)
+	ctx, r.cancel = context.WithCancelCause(ctx)
 	r.next, r.stop = iter.Pull(func(yield func([]byte) bool) {
 		r.err = encode.Run(ctx, yieldWriter(yield))
 	})
@@ -86,7 +100,7 @@ func (encode Encoder) Reader(ctx context.Context) *EncoderReader {
 
 // EncoderReader is the result of Encoder.Reader. It must be stopped.
 type EncoderReader struct {
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 
 	mu     sync.Mutex // a driver may still be in Read when its call has failed
 	next   func() ([]byte, bool)
@@ -119,12 +133,12 @@ func (r *EncoderReader) Read(p []byte) (int, error) {
 // Stop ends the encoder, and returns the error with which it failed a Read.
 // Drivers pass such an error on as text, if at all.
 func (r *EncoderReader) Stop() error {
-	r.cancel()
+	r.cancel(io.ErrClosedPipe)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stop()
 	r.unread = nil
-	if r.failed {
+	if r.failed && !errors.Is(r.err, io.ErrClosedPipe) { // which is only the echo of this call
 		return r.err
 	}
 	r.err = io.ErrClosedPipe // a late Read must not see a clean end

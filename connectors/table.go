@@ -4,6 +4,7 @@ package connectors
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -29,10 +30,16 @@ func (n TableName) String() string {
 // OwnPrefix starts the name of every table that Penstock makes for itself.
 const OwnPrefix = "_penstock_"
 
-// Staging is the name under which a table is loaded. It is the same for every
-// copy into that table, so a later copy clears what a killed one left.
-func (n TableName) Staging() TableName {
-	return TableName{n.Schema, fmt.Sprintf("%s%016x", OwnPrefix, xxh3.HashString(n.Name))}
+// StagingPrefix starts the names under which any copy loads this table, so a
+// later copy can clear what a killed one left.
+func (n TableName) StagingPrefix() string {
+	return fmt.Sprintf("%s%016x", OwnPrefix, xxh3.HashString(n.Name))
+}
+
+// NewStaging returns a name under which to load the table. No other copy has it,
+// so one that has lost its lock cannot add rows to the next one's table.
+func (n TableName) NewStaging() TableName {
+	return TableName{n.Schema, fmt.Sprintf("%s_%08x", n.StagingPrefix(), rand.Uint32())}
 }
 
 // Table describes a table of a source.

@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/penstock/penstock/codec"
 )
@@ -55,6 +56,25 @@ type Load struct {
 	// Domains has an entry for each column of Table. The engine converts
 	// every batch to them, so a loader gets only values that they allow.
 	Domains []codec.Domain
+	// Rows is how many were loaded. The engine sets it before Finish.
+	Rows int64
+}
+
+// MustHoldOnlyItsRows reports whether the table should have just Rows rows once
+// it is published.
+func (l *Load) MustHoldOnlyItsRows() bool {
+	return l.Existing == nil || l.Replace || !l.Existing.HasRows
+}
+
+// CheckHolds refuses a table that holds other than the rows that it should. A
+// target counts those that it loads in place, since a trigger of any table, or a
+// foreign key, may have changed them.
+func (l *Load) CheckHolds(rows, want int64) error {
+	if rows != want {
+		return fmt.Errorf("table %s would hold %d rows in place of %d; look for a trigger or another session that writes to it, "+
+			"or load another table with --into", l.Name, rows, want)
+	}
+	return nil
 }
 
 // Prepared is how a target will be loaded.

@@ -220,6 +220,7 @@ func (l *loading) finish(ctx context.Context, loader connectors.Loader, table in
 		return fmt.Errorf("table %s: %d rows were read, but the target stored %d; look for a trigger or a rule that drops rows",
 			t.Name, t.received, t.stored)
 	}
+	t.Rows = t.stored
 	start := time.Now()
 	if err := loader.Finish(ctx, table); err != nil {
 		return inTable(t.Name, err)

@@ -41,17 +41,19 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 	}
 	var report Report
 	var malformed error
-	err = e.Client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
+	final, err := e.Client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
 		report = Report{}
 		if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
 			watch(report)
 		}
 	})
-	if err == nil && malformed != nil {
-		err = fmt.Errorf("the node's report is malformed: %w", malformed)
-	}
-	if err != nil {
+	switch {
+	case !final:
 		return Failed(err)
+	case malformed != nil:
+		return Failed(fmt.Errorf("the node's report is malformed: %w", malformed))
+	case err != nil && !report.OK:
+		report.Error = err.Error()
 	}
 	return report
 }

@@ -51,7 +51,7 @@ func TestAWrongJobIsRefusedWithTheWayOut(t *testing.T) {
 		exit int
 		says string
 	}{
-		{engine.Job{Tables: []string{"orders", "ordres"}}, engine.ExitFailed, `"ordres"; with -t, choose from Users, a.b, order_lines`},
+		{engine.Job{Tables: []string{"orders", "ordres"}}, engine.ExitFailed, `"ordres"; choose from Users, a.b, order_lines`},
 		{engine.Job{Exclude: []string{"secrets"}}, engine.ExitFailed, `--exclude "secrets"`},
 		{engine.Job{Exclude: []string{"*"}}, engine.ExitFailed, "leaves no table"},
 		{engine.Job{Into: "one"}, engine.ExitUsage, "{table}"},

@@ -98,6 +98,9 @@ func refusal(load *connectors.Load, b queuedBatch, refused *codec.ValueError) er
 	if load.Existing != nil && load.Existing.Columns != nil {
 		wayOut = "mend it in the source, or change the target's column"
 	}
+	if load.Existing != nil && !load.MustHoldOnlyItsRows() && slices.Contains(load.PrimaryKey, refused.Column) {
+		wayOut += "; if the target holds that key already, use another --mode"
+	}
 	return fmt.Errorf("table %s, column %s (%s), %s: the value %s %w; %s", load.Name, column,
 		load.Domains[refused.Column].Declared, row, shown(&b.Columns[refused.Column], refused.Row), refused.Reason, wayOut)
 }

@@ -17,7 +17,7 @@ func chooseTables(listing connectors.Listing, selection connectors.Selection) ([
 	var chosen []connectors.TableName
 	if len(selection.Tables) == 0 {
 		if chosen = matches(listing, "*"); len(chosen) == 0 {
-			return nil, fmt.Errorf("there is no table to copy by default; %s", whatThereIs(listing))
+			return nil, fmt.Errorf("there is no table to copy without -t; %s", whatThereIs(listing))
 		}
 	}
 	for _, pattern := range selection.Tables {
@@ -87,5 +87,5 @@ func whatThereIs(listing connectors.Listing) string {
 	if len(all) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(all)-most))
 	}
-	return "with -t, choose from " + strings.Join(names, ", ")
+	return "choose from " + strings.Join(names, ", ")
 }

@@ -34,16 +34,12 @@ func (b *Budget) Acquire(ctx context.Context, n int64) error {
 	return nil
 }
 
-// Release gives back what Acquire or Share took.
+// Release gives back what Acquire took.
 func (b *Budget) Release(n int64) {
 	n = min(n, b.size)
 	b.held.Add(-n)
 	b.free.Release(n)
 }
 
-// Share acquires a working set for one of an unknown number of copies, and
-// returns its size: a third of what is free, and no less than least.
-func (b *Budget) Share(ctx context.Context, least int64) (int64, error) {
-	n := min(max((b.size-b.held.Load())/3, least), b.size)
-	return n, b.Acquire(ctx, n)
-}
+// Free is what nobody holds at this moment.
+func (b *Budget) Free() int64 { return b.size - b.held.Load() }

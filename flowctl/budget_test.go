@@ -49,11 +49,9 @@ func TestOversizeRequestPassesAlone(t *testing.T) {
 	})
 }
 
-func TestShareIsAThirdOfWhatIsFree(t *testing.T) {
+func TestFreeIsWhatNobodyHolds(t *testing.T) {
 	b := NewBudget(900)
-	for _, want := range []int64{300, 200, 150, 150} {
-		if got, err := b.Share(t.Context(), 150); got != want || err != nil {
-			t.Fatalf("got %d and %v, want %d", got, err, want)
-		}
+	if err := b.Acquire(t.Context(), 300); err != nil || b.Free() != 600 {
+		t.Fatalf("got %d and %v", b.Free(), err)
 	}
 }

@@ -4,6 +4,7 @@ package flowctl
 
 import (
 	"math/bits"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/valyala/bytebufferpool"
@@ -67,7 +68,9 @@ func Get(size int) *Buffer {
 func Put(buf *Buffer) {
 	outstanding.Add(-1)
 	if cap(buf.B) > largestClass {
+		// The next huge buffer, ours or a driver's, must not find this one resident.
 		buf.B = nil
+		debug.FreeOSMemory()
 		return
 	}
 	// bytebufferpool calibrates on length and drops by capacity, so a short

@@ -76,7 +76,7 @@ func pgloader(source string) contender {
 func (t *table) routes() []route {
 	cores := fmt.Sprint(runtime.NumCPU())
 	pgText, maria, sqlite := t.intoPostgres(""), t.intoMaria(), t.intoSQLite()
-	csvLoader := pgloader("LOAD CSV FROM 't.csv' INTO $PG_DST TARGET TABLE t WITH skip header = 1, fields terminated by ',';")
+	csvLoader := pgloader("LOAD CSV FROM 't.csv' INTO $PG_DST TARGET TABLE t WITH skip header = 1, keep unquoted blanks, fields escaped by double-quote, fields terminated by ',';")
 	csvLoader.prepare = emptyTable
 	return []route{
 		{"PostgreSQL to PostgreSQL", 1.0, 1.15, "$PG_SRC $PG_DST", []string{"$PG_DST"}, []contender{

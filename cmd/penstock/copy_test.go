@@ -72,7 +72,7 @@ func TestMistakesGetTheirStatusAndChangeNothing(t *testing.T) {
 		{1, "password", "copy " + withPassword(pg.URL, secret) + " out.db"},
 		{1, "password", "copy " + withPassword(maria.URL, secret) + " out.db"},
 		{1, "password", "copy t.csv " + node + "locked?key-file=link.key"},
-		{1, `"nosuch"; with -t, choose from t`, "copy " + pg.URL + " out.db -t nosuch"},
+		{1, `"nosuch"; choose from t`, "copy " + pg.URL + " out.db -t nosuch"},
 		{1, "missing.csv", "copy missing.csv out.db"},
 		{1, "column n (smallint), row 2: the value 70000 is out of range", "copy t.csv " + node + "pg --key-file link.key --mode replace"},
 	} {
@@ -91,6 +91,14 @@ func TestMistakesGetTheirStatusAndChangeNothing(t *testing.T) {
 	}
 	s.run(2, "keygen", "node", "--expose", "pg="+pg.URL)
 	s.run(2, "NAME=URL", "node", "--key-file", "link.key", "--expose", pg.URL)
+}
+
+func TestAnExposedDatabaseDoesNotLeadToOthersOnItsServer(t *testing.T) {
+	s, exposed, other := newShell(t), testdb.MariaDB(t), testdb.MariaDB(t)
+	other.Exec("CREATE TABLE t (n int)")
+	node, table := s.node("--expose", "db="+exposed.Admin().URL), other.Query("SELECT database()")[0][0]+".t"
+	s.run(1, "no table matches", "copy", node+"db", "null:", "-t", table, "--key-file", "link.key")
+	s.run(1, "another database", "copy", "gen:narrow?rows=1", node+"db", "--into", table, "--key-file", "link.key")
 }
 
 func TestPipesCarryOnlyRows(t *testing.T) {

@@ -76,20 +76,31 @@ func (p *progress) show(r engine.Report) {
 
 func (p *progress) draw(m *meter, table engine.TableReport) {
 	if p.bars == nil {
-		p.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(24))
+		p.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(20))
 		p.footer.Store(new(string))
 		p.footerBar = p.bars.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt),
 			mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *p.footer.Load() })))
 	}
 	if m.bar == nil {
 		m.bar = p.bars.AddBar(0,
-			mpb.PrependDecorators(decor.Name(m.label, decor.WCSyncSpaceR)),
+			mpb.PrependDecorators(decor.Name(shortened(m.label), decor.WCSyncSpaceR)),
 			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *m.text.Load() })))
 	}
 	if table.Expected > 0 {
 		m.bar.SetTotal(table.Expected, false)
 		m.bar.SetCurrent(table.Loaded)
 	}
+}
+
+// shortened keeps both ends of a label, and leaves the figures their room.
+func shortened(label string) string {
+	const figures = 58
+	width, _, _ := term.GetSize(int(os.Stderr.Fd()))
+	letters, room := []rune(label), max(width-figures, 22)
+	if len(letters) <= room {
+		return label
+	}
+	return string(letters[:room/2]) + "…" + string(letters[len(letters)-(room-1)/2:])
 }
 
 func (p *progress) drop(key [2]int) {

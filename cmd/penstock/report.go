@@ -51,7 +51,9 @@ func (w reportWriter) print(r engine.Report) int {
 func writeJSON(to io.Writer, report any) {
 	encoder := json.NewEncoder(to)
 	encoder.SetEscapeHTML(false)
-	encoder.Encode(report)
+	if err := encoder.Encode(report); err != nil {
+		fmt.Fprintln(os.Stderr, "penstock: cannot write the report:", err)
+	}
 }
 
 func writeReport(to io.Writer, r engine.Report) {

@@ -47,6 +47,24 @@ func TestManyTablesInOneCopy(t *testing.T) {
 	})
 }
 
+func TestATriggerMayNotAddRowsToAnotherTableOfTheCopy(t *testing.T) {
+	const insert = "INSERT INTO b VALUES (new.id + 100, 'logged');"
+	triggers := map[string]string{
+		"postgres": "CREATE VIEW v AS SELECT * FROM b; CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN " + insert + " RETURN new; END$$;" +
+			"CREATE TRIGGER x AFTER INSERT ON a FOR EACH ROW EXECUTE FUNCTION f()",
+		"mariadb": "CREATE TRIGGER x AFTER INSERT ON a FOR EACH ROW " + insert,
+		"sqlite":  "CREATE TRIGGER x AFTER INSERT ON a BEGIN " + insert + " END",
+	}
+	tables := []*testcopy.Table{testcopy.Numbered("a", 0, 2), testcopy.Numbered("b", 0, 2)}
+	eachTyped(t, func(t *testing.T, s subject) {
+		s.load(connectors.Create, tables...)
+		s.db.Exec(triggers[s.name])
+		job, _ := s.loadJob(connectors.Replace, tables...)
+		s.Refused(job, engine.ExitFailed, "table b would hold 4 rows", "trigger")
+		s.holds(tables[1])
+	})
+}
+
 // atRow returns a hook that calls do once, when that many rows have been read.
 func atRow(row int64, do func() error) func(context.Context, testcopy.Step) error {
 	var rows atomic.Int64

@@ -24,6 +24,8 @@ type store struct {
 	url, path string
 	// objects lists all that it holds, hidden or not, by the system's own means.
 	objects func() []string
+	// db is nil for a folder.
+	db *testdb.DB
 }
 
 type system struct {
@@ -42,7 +44,7 @@ var systems = []system{
 	{"sqlite", nil, true, func(t *testing.T) store {
 		dir := t.TempDir()
 		db := testdb.SQLite(t, filepath.Join(dir, "test.db"))
-		return store{url: db.URL, objects: func() []string {
+		return store{db: db, url: db.URL, objects: func() []string {
 			if names := files(t, dir); !slices.Equal(names, []string{"test.db"}) {
 				return names
 			}
@@ -55,7 +57,7 @@ var systems = []system{
 }
 
 func database(db *testdb.DB, listing string) store {
-	return store{url: db.URL, objects: func() []string { return slices.Concat(db.Query(listing)...) }}
+	return store{db: db, url: db.URL, objects: func() []string { return slices.Concat(db.Query(listing)...) }}
 }
 
 func folder(ending string) func(*testing.T) store {

@@ -22,7 +22,7 @@ type staged struct {
 
 // stage takes over folder. It returns errLocked if another copy is at work.
 func stage(folder *os.Root, name string) (*staged, error) {
-	s := &staged{folder: folder, name: name, hidden: "." + connectors.TableName{Name: name}.Staging().Name}
+	s := &staged{folder: folder, name: name, hidden: "." + connectors.TableName{Name: name}.StagingPrefix()}
 	err := s.openLocked(os.O_RDWR | os.O_CREATE | os.O_EXCL)
 	if errors.Is(err, fs.ErrExist) {
 		// Unless it is locked, a killed copy left it.

@@ -16,6 +16,8 @@ import (
 type address struct {
 	network, host            string
 	user, password, database string
+	// confined allows no other database.
+	confined bool
 	// tls is nil for none. With tlsOptional, it is used if the server has it.
 	tls         *tls.Config
 	tlsOptional bool
@@ -31,7 +33,7 @@ func parseAddress(at connectors.Endpoint) (*address, error) {
 	host := cmp.Or(at.URL.Hostname(), "localhost")
 	a := &address{
 		network: "tcp", host: net.JoinHostPort(host, cmp.Or(at.URL.Port(), "3306")),
-		user: at.URL.User.Username(), database: at.Path,
+		user: at.URL.User.Username(), database: at.Path, confined: at.Confined,
 	}
 	a.password, _ = at.URL.User.Password()
 

@@ -216,7 +216,8 @@ func (l *loading) fill(ctx context.Context) error {
 	loader := must(l.Loader(ctx))
 	defer loader.Close()
 	for i, d := range l.tables {
-		if _, err := loader.Load(ctx, i, &converted{batches: d.batches, domains: l.loads[i].Domains}); err != nil {
+		var err error
+		if l.loads[i].Rows, err = loader.Load(ctx, i, &converted{batches: d.batches, domains: l.loads[i].Domains}); err != nil {
 			return err
 		}
 		if err := loader.Finish(ctx, i); err != nil {

@@ -80,7 +80,7 @@ func writeLines(out *connectors.Output, b *codec.Batch, from, to int) error {
 			case c.Marks[row] == codec.Null:
 				out.B = append(out.B, `\N`...)
 			case kind == codec.Text || kind == codec.Bytes || kind == codec.JSON:
-				out.Value(c.Bytes(row), escapeField)
+				out.Value(c.Bytes(row), connectors.Backslashed)
 			case kind == codec.Float:
 				// The server reads a FLOAT as a double, so its own shortest digits could round twice.
 				out.B = strconv.AppendFloat(out.B, math.Float64frombits(uint64(c.Words[row])), 'g', -1, 64)
@@ -97,16 +97,4 @@ func writeLines(out *connectors.Output, b *codec.Batch, from, to int) error {
 		}
 	}
 	return nil
-}
-
-var fieldEscapes = [256]byte{'\t': 't', '\n': 'n', '\\': '\\'}
-
-func escapeField(dst, piece []byte) []byte {
-	start := 0
-	for i, c := range piece {
-		if escape := fieldEscapes[c]; escape != 0 {
-			dst, start = append(append(dst, piece[start:i]...), '\\', escape), i+1
-		}
-	}
-	return append(dst, piece[start:]...)
 }

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
@@ -20,31 +21,32 @@ const (
 
 type loader struct {
 	target *target
-	// own is the session for staging tables, opened when it is first needed.
+	// own is the session for staging tables, if there are any.
 	own     *conn
 	message message
 }
 
-func (t *target) Loader(context.Context) (connectors.Loader, error) { return &loader{target: t}, nil }
+func (t *target) Loader(ctx context.Context) (_ connectors.Loader, err error) {
+	l := &loader{target: t}
+	if slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
+		l.own, err = t.connect(ctx)
+	}
+	return l, err
+}
 
-func (l *loader) session(ctx context.Context, table *targetTable) (c *conn, err error) {
-	if !table.staged {
-		return l.target.inPlace, nil
+func (l *loader) session(table *targetTable) *conn {
+	if table.staged {
+		return l.own
 	}
-	if l.own == nil {
-		l.own, err = l.target.connect(ctx)
-	}
-	return l.own, err
+	return l.target.inPlace
 }
 
 func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches) (int64, error) {
 	table := l.target.tables[index]
-	c, err := l.session(ctx, table)
-	if err != nil {
-		return 0, err
-	}
+	c := l.session(table)
 	r := &run{conn: c, table: table, method: l.target.method, message: &l.message, statements: make(map[int]uint32)}
-	if err = c.during(ctx, func() error { return r.load(ctx, batches) }); err != nil {
+	err := c.during(ctx, func() error { return r.load(ctx, batches) })
+	if err != nil {
 		c.close() // the run is rolled back, and can never be committed
 	}
 	if table.staged && refused(err, protocol.ER_LOCK_DEADLOCK, protocol.ER_LOCK_WAIT_TIMEOUT) {
@@ -58,11 +60,7 @@ func (l *loader) Finish(ctx context.Context, index int) error {
 	if !table.staged {
 		return nil // ANALYZE would commit
 	}
-	c, err := l.session(ctx, table)
-	if err != nil {
-		return err
-	}
-	return c.exec(ctx, "ANALYZE TABLE "+table.destination())
+	return l.own.exec(ctx, "ANALYZE TABLE "+table.destination())
 }
 
 func (l *loader) Close() error {

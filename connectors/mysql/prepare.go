@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
@@ -14,6 +15,9 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 	prepared := connectors.Prepared{Loaders: t.options.LanesWithin(loaderBytes), Method: t.method}
 	if t.method == methodInsert && t.options.Method == "" {
 		prepared.Notes = append(prepared.Notes, "rows go by INSERT, because the server's local_infile forbids LOAD DATA LOCAL")
+	}
+	if err := t.clearLeftovers(ctx); err != nil {
+		return prepared, err
 	}
 	inPlace, err := t.chooseInPlace(ctx, loads)
 	if err != nil {
@@ -33,6 +37,24 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 		prepared.Notes = append(prepared.Notes, "the tables that change in place are published a moment after the others")
 	}
 	return prepared, t.beginInPlace(ctx, inPlace)
+}
+
+// clearLeftovers drops what killed copies into the same tables have left.
+func (t *target) clearLeftovers(ctx context.Context) error {
+	rows, err := t.control.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE LOCATE('"+connectors.OwnPrefix+"', TABLE_NAME) = 1")
+	for _, row := range rows {
+		left := connectors.TableName{Schema: row[0], Name: row[1]}
+		if !slices.ContainsFunc(t.tables, func(table *targetTable) bool {
+			return strings.HasPrefix(left.Name, table.name.StagingPrefix()) && t.same(left, connectors.TableName{Schema: table.name.Schema, Name: left.Name})
+		}) {
+			continue
+		}
+		// A user who may not drop it did not make it either.
+		if err := t.control.exec(ctx, "DROP TABLE IF EXISTS "+qualified(left)); err != nil && !denied(err) {
+			return err
+		}
+	}
+	return err
 }
 
 // chooseInPlace returns the tables whose rows change in one transaction. If any
@@ -98,21 +120,17 @@ func (t *target) same(a, b connectors.TableName) bool {
 }
 
 func (t *target) prepareTable(ctx context.Context, table *targetTable, load *connectors.Load, inPlace bool) (notes []string, err error) {
-	// A user who may not drop these did not make them either.
-	err = t.control.exec(ctx, "DROP TABLE IF EXISTS "+qualified(table.name.Staging())+", "+table.retired())
-	if err != nil && !denied(err) {
-		return nil, err
-	}
+	table.load = load
 	layout := table.existing
 	if table.staged = !inPlace; layout == nil {
 		if err := t.makeSchema(ctx, table.name.Schema); err != nil {
 			return nil, err
 		}
-		if notes, err = t.control.createTable(ctx, table.name.Staging(), &load.Table); err != nil {
+		if notes, err = t.control.createTable(ctx, table.staging, &load.Table); err != nil {
 			return nil, err
 		}
-		if layout, err = t.control.describe(ctx, table.name.Staging()); err == nil && layout == nil {
-			err = fmt.Errorf("its staging table %s was dropped", table.name.Staging())
+		if layout, err = t.control.describe(ctx, table.staging); err == nil && layout == nil {
+			err = fmt.Errorf("its staging table %s was dropped", table.staging)
 		}
 	} else if table.staged {
 		err = t.control.exec(ctx, "CREATE TABLE "+table.destination()+" LIKE "+qualified(table.name))

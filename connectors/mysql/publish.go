@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +33,11 @@ func (t *target) Publish(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, table := range t.tables {
+		if err := t.recount(ctx, table); err != nil {
+			return err
+		}
+	}
 	// This also shows that the copy still has its locks.
 	if err := t.control.exec(ctx, "SET lock_wait_timeout = 1"); err != nil {
 		return err
@@ -52,6 +58,18 @@ func (t *target) Publish(ctx context.Context) error {
 		}
 	}
 	return t.tidy(final)
+}
+
+func (t *target) recount(ctx context.Context, table *targetTable) error {
+	if table.staged || !table.load.MustHoldOnlyItsRows() {
+		return nil
+	}
+	count, err := t.inPlace.value(ctx, "SELECT COUNT(*) FROM "+qualified(table.name))
+	if err != nil {
+		return err
+	}
+	rows, _ := strconv.ParseInt(count, 10, 64)
+	return table.load.CheckHolds(rows, table.load.Rows)
 }
 
 func (t *targetTable) moves() []move {

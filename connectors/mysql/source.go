@@ -54,7 +54,7 @@ func (s *source) List(ctx context.Context) (connectors.Listing, error) {
 			name.Schema = s.database
 		}
 		switch {
-		case strings.HasPrefix(name.Name, connectors.OwnPrefix):
+		case strings.HasPrefix(name.Name, connectors.OwnPrefix), s.confined && name.Schema != s.database:
 		case isTable(row[2]):
 			listing.Tables = append(listing.Tables, name)
 		default:

@@ -38,10 +38,11 @@ type target struct {
 
 // targetTable is one table of a copy.
 type targetTable struct {
-	name connectors.TableName
+	name, staging connectors.TableName
+	load          *connectors.Load
 	// existing is nil for a new table.
 	existing *relation
-	// staged says that the rows go to name.Staging(), which may now exist.
+	// staged says that the rows go to staging, which may now exist.
 	staged  bool
 	replace bool
 	// columns are those that are loaded, and picks their places in a batch.
@@ -55,14 +56,14 @@ type targetTable struct {
 // destination is the table that loaders write to.
 func (t *targetTable) destination() string {
 	if t.staged {
-		return qualified(t.name.Staging())
+		return qualified(t.staging)
 	}
 	return qualified(t.name)
 }
 
 // retired is the name of a replaced table between its swap and its drop.
 func (t *targetTable) retired() string {
-	name := t.name.Staging()
+	name := t.staging
 	name.Name += "_old"
 	return qualified(name)
 }
@@ -102,11 +103,11 @@ func (s server) chooseMethod(asked string) (string, error) {
 func (t *target) Inspect(ctx context.Context, names []connectors.TableName) ([]*connectors.Existing, error) {
 	found := make([]*connectors.Existing, len(names))
 	for i, name := range names {
-		table := &targetTable{name: t.resolve(name)}
+		table := &targetTable{name: t.resolve(name), staging: t.resolve(name).NewStaging()}
 		if err := t.checkName(table.name); err != nil {
 			return nil, err
 		}
-		if locked, err := t.control.lock(ctx, table.name, 1); err != nil {
+		if locked, err := t.control.lock(ctx, table.name); err != nil {
 			return nil, err
 		} else if !locked {
 			return nil, connectors.Busy(name)
@@ -124,6 +125,9 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) ([]*
 }
 
 func (t *target) checkName(name connectors.TableName) error {
+	if t.confined && name.Schema != t.database {
+		return fmt.Errorf("%s is in another database than the one that the node exposes; leave the schema out of --into", name)
+	}
 	for _, part := range []string{name.Schema, name.Name} {
 		if length := utf8.RuneCountInString(part); length > maxNameLength {
 			return connectors.Usagef("the name %q has %d characters, and MySQL allows %d; give a shorter one with --into", part, length, maxNameLength)
@@ -140,8 +144,8 @@ func (t *target) checkName(name connectors.TableName) error {
 
 // lock keeps other copies out of a table while the session lasts. It waits a
 // little, since the server may not yet have seen the last copy's session end.
-func (c *conn) lock(ctx context.Context, name connectors.TableName, seconds int) (bool, error) {
-	got, err := c.value(ctx, fmt.Sprintf("SELECT GET_LOCK('%s%016x', %d)", connectors.OwnPrefix, xxh3.HashString(c.identity(name)), seconds))
+func (c *conn) lock(ctx context.Context, name connectors.TableName) (bool, error) {
+	got, err := c.value(ctx, fmt.Sprintf("SELECT GET_LOCK('%s%016x', 1)", connectors.OwnPrefix, xxh3.HashString(c.identity(name))))
 	return got == "1", err
 }
 
@@ -179,10 +183,7 @@ func (t *target) Close() error {
 		t.inPlace.close()
 	}
 	defer func() { t.control.close() }()
-	if err := t.discard(ctx); err != nil {
-		return fmt.Errorf("tables named %s* may be left, until the next copy into the same tables: %w", connectors.OwnPrefix, err)
-	}
-	return nil
+	return t.discard(ctx)
 }
 
 // discard drops what was made and not published.
@@ -202,12 +203,7 @@ func (t *target) discard(ctx context.Context) error {
 		if !table.staged {
 			continue
 		}
-		// If the lock was lost with its session, the table may be another copy's.
-		locked, err := t.control.lock(ctx, table.name, 5)
-		if locked {
-			err = t.control.exec(ctx, "DROP TABLE IF EXISTS "+table.destination())
-		}
-		if err != nil {
+		if err := t.control.exec(ctx, "DROP TABLE IF EXISTS "+table.destination()); err != nil {
 			return err
 		}
 		table.staged = false

@@ -25,7 +25,7 @@ func appendText(out *connectors.Output, b *codec.Batch, fields []field) error {
 				out.B = append(out.B, `\\x`...)
 				out.Value(c.Bytes(row), hex.AppendEncode)
 			case c.Type.Kind == codec.Text || c.Type.Kind == codec.JSON:
-				out.Value(c.Bytes(row), escapeText)
+				out.Value(c.Bytes(row), connectors.Backslashed)
 			default:
 				out.B = c.AppendText(out.B, row)
 			}
@@ -56,16 +56,4 @@ func appendMoment(dst []byte, days, clock int64) []byte {
 		dst = append(dst, " BC"...)
 	}
 	return dst
-}
-
-var textEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
-
-func escapeText(dst, piece []byte) []byte {
-	start := 0
-	for i, c := range piece {
-		if letter := textEscapes[c]; letter != 0 {
-			dst, start = append(append(dst, piece[start:i]...), '\\', letter), i+1
-		}
-	}
-	return append(dst, piece[start:]...)
 }

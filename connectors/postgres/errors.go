@@ -13,6 +13,7 @@ var waysOut = map[string]string{
 	lockNotAvailable: "another session holds a lock on the table; try again once its transaction has ended",
 	"42501":          "docs/postgres.md lists the grants that a copy needs",
 	"23505":          "remove the repeated key from the source, or use --mode replace if the target holds it already",
+	"53200":          "if it is out of shared memory, copy fewer tables at once with -t, or raise max_locks_per_transaction",
 	"53300":          "use fewer connections, with --parallel",
 	"40001":          "on a standby, turn on hot_standby_feedback",
 }

@@ -75,7 +75,7 @@ func freeKeyName(table connectors.TableName, taken map[connectors.TableName]bool
 }
 
 func (t *table) addIndex(index index) {
-	staging := t.name.Staging()
+	staging := t.staging
 	staging.Name += "_key" + strconv.Itoa(len(t.buildIndexes)+1)
 	build := fmt.Sprintf("INDEX %s ON %s %s", quote(staging.Name), t.loadedInto, index.Definition)
 	switch {

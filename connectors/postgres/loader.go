@@ -85,7 +85,7 @@ func (t *table) inOwnName(err error) error {
 	if err == nil || !strings.Contains(err.Error(), connectors.OwnPrefix) {
 		return err
 	}
-	return errors.New(strings.ReplaceAll(err.Error(), t.name.Staging().Name, t.name.Name))
+	return errors.New(strings.ReplaceAll(err.Error(), t.staging.Name, t.name.Name))
 }
 
 func (l *loader) Close() error {

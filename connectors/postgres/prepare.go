@@ -16,6 +16,9 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 	if err != nil {
 		return prepared, err
 	}
+	if err := t.clearLeftovers(ctx); err != nil {
+		return prepared, err
+	}
 	var statements, loadedInto []string
 	for i, table := range t.tables {
 		table.load = loads[i]
@@ -57,15 +60,30 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 	return prepared, t.planIndexes(ctx)
 }
 
+// clearLeftovers drops what killed copies into the same tables have left.
+func (t *target) clearLeftovers(ctx context.Context) error {
+	found, err := collect[connectors.TableName](ctx, t.control, `SELECT schemaname::text, tablename::text FROM pg_tables
+		WHERE starts_with(tablename, $1) AND pg_has_role(tableowner, 'USAGE')`, connectors.OwnPrefix)
+	if err != nil {
+		return err
+	}
+	var drops []string
+	for _, left := range found {
+		if slices.ContainsFunc(t.tables, func(table *table) bool {
+			return left.Schema == table.name.Schema && strings.HasPrefix(left.Name, table.name.StagingPrefix())
+		}) {
+			drops = append(drops, "DROP TABLE IF EXISTS "+qualified(left, ""))
+		}
+	}
+	return t.control.run(ctx, drops...)
+}
+
 func (t *table) choosePath() {
-	staging := t.name.Staging()
 	switch existing := t.load.Existing; {
 	case existing == nil || t.Plain && (t.load.Replace || !existing.HasRows):
-		t.path, t.loadedInto = staged, qualified(staging, "")
+		t.path, t.loadedInto = staged, qualified(t.staging, "")
 	case t.HasForeignKey:
-		// Tables of one name in two schemas must not meet in the temporary one.
-		staging = connectors.TableName{Schema: "pg_temp", Name: t.quoted}.Staging()
-		t.path, t.loadedInto = throughTemporary, qualified(staging, "")
+		t.path, t.loadedInto = throughTemporary, "pg_temp."+quote(t.staging.Name)
 	default:
 		t.path, t.loadedInto = inPlace, t.quoted
 	}
@@ -103,7 +121,7 @@ func (t *table) readyStatements(natives map[string]bool, notes *[]string) ([]str
 			columns = append(columns, quote(c.Name)+" "+declared)
 		}
 	}
-	return []string{"DROP TABLE IF EXISTS " + t.loadedInto, "CREATE TABLE " + t.loadedInto + " (" + strings.Join(columns, ", ") + ")"}, nil
+	return []string{"CREATE TABLE " + t.loadedInto + " (" + strings.Join(columns, ", ") + ")"}, nil
 }
 
 // typeSyntax admits no comment, string or second statement. That the rest is a
@@ -145,9 +163,10 @@ func (t *table) matchFields(notes *[]string) error {
 			*notes = append(*notes, fmt.Sprintf("%s.%s is computed by the target, not copied", t.load.Name, c.Name))
 			continue
 		}
-		if c.changesText() && from.Native != (connectors.Native{System: system, Type: c.Declared}) {
-			return fmt.Errorf("table %s: column %s is %s, which rounds or cuts values without saying so, and the source's is not; "+
-				"change its type, or copy into a new table with --into", t.load.Name, c.Name, c.Declared)
+		if from.Native != (connectors.Native{System: system, Type: c.Declared}) {
+			if err := c.guardText(&t.load.Domains[i]); err != nil {
+				return fmt.Errorf("table %s: %w", t.load.Name, err)
+			}
 		}
 		form, _ := c.form()
 		t.fields = append(t.fields, field{i, form})

@@ -19,6 +19,11 @@ func (t *target) Publish(ctx context.Context) error {
 	if err := t.emptyTemporaries(ctx); err != nil {
 		return err
 	}
+	for _, table := range t.tables {
+		if err := t.recount(ctx, table); err != nil {
+			return err
+		}
+	}
 	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTry) {
 		err := t.swap(ctx)
 		if err == nil {
@@ -39,6 +44,21 @@ func (t *target) Publish(ctx context.Context) error {
 	}
 	t.needsClearing = t.needsClearing && err != nil
 	return err
+}
+
+func (t *target) recount(ctx context.Context, table *table) error {
+	if table.path == staged || !table.load.MustHoldOnlyItsRows() {
+		return nil
+	}
+	from := "ONLY " + table.quoted
+	if table.Kind == "p" {
+		from = table.quoted
+	}
+	var rows int64
+	if err := t.control.QueryRow(ctx, "SELECT count(*) FROM "+from).Scan(&rows); err != nil {
+		return explain(err)
+	}
+	return table.load.CheckHolds(rows, table.load.Rows)
 }
 
 // emptyTemporaries moves the rows of all temporary tables in one statement,

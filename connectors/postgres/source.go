@@ -98,6 +98,12 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 		s.lock = "LOCK " + strings.Join(locked, ", ") + " IN ACCESS SHARE MODE"
 		begin = append(begin, s.lock)
 	}
+	// LOCK takes no materialized view, but a query holds it as well.
+	for i, name := range request.Tables {
+		if !s.lockable[name] {
+			begin = append(begin, "SELECT FROM "+names[i]+" LIMIT 0")
+		}
+	}
 	if err := s.first.run(ctx, begin...); err != nil {
 		return snapshot, err
 	}

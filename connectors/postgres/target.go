@@ -44,7 +44,7 @@ type target struct {
 
 type table struct {
 	// name has its schema. quoted and loadedInto are for SQL.
-	name               connectors.TableName
+	name, staging      connectors.TableName
 	quoted, loadedInto string
 	relation
 	columns []column
@@ -90,12 +90,16 @@ SELECT coalesce(relkind::text, ''), EXISTS (SELECT FROM pg_namespace WHERE nspna
 				WHERE conrelid = c.oid AND contype <> 'f' AND convalidated AND obj_description(oid, 'pg_constraint') IS NULL)))
 		AND NOT EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND (indisclustered
 			OR NOT indisvalid OR i.reltablespace <> 0 OR i.reloptions IS NOT NULL OR obj_description(i.oid, 'pg_class') IS NOT NULL)), false),
-	EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid)),
+	EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND (conrelid = ANY (members) OR confrelid = ANY (members))),
 	ARRAY (SELECT DISTINCT CASE WHEN nspname = $3 THEN child.relname::text ELSE nspname || '.' || child.relname END
-		FROM pg_constraint JOIN pg_class child ON child.oid = conrelid JOIN pg_namespace n ON n.oid = child.relnamespace
-		WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd') AND NOT child.relispartition)
+		FROM pg_class child JOIN pg_namespace n ON n.oid = child.relnamespace
+		WHERE NOT child.relispartition AND child.oid IN (SELECT unnest(members[2:])
+			UNION SELECT conrelid FROM pg_constraint WHERE confrelid = ANY (members) AND confdeltype IN ('c', 'n', 'd')))
 FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
-LEFT JOIN pg_class c ON c.oid = to_regclass(format('%I.%I', t.schema, t.name)) ORDER BY place`
+LEFT JOIN pg_class c ON c.oid = to_regclass(format('%I.%I', t.schema, t.name)),
+LATERAL (WITH RECURSIVE tree AS (SELECT c.oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid)
+	SELECT array_agg(oid ORDER BY oid <> c.oid) AS members FROM tree) m
+ORDER BY place`
 
 func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Target, error) {
 	server, err := newServer(at)
@@ -121,7 +125,7 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ [
 		if len(name.Name) > longestName || len(name.Schema) > longestName {
 			return nil, fmt.Errorf("the name %s is longer than PostgreSQL's %d bytes; give a shorter one with --into", name, longestName)
 		}
-		table := &table{name: name, quoted: qualified(name, "")}
+		table := &table{name: name, staging: name.NewStaging(), quoted: qualified(name, "")}
 		if slices.Contains(quoted, table.quoted) {
 			return nil, connectors.Usagef("two tables would both be copied into %s; tell them apart with --into", name)
 		}
@@ -204,9 +208,6 @@ func (t *target) Close() error {
 			return err
 		}
 		t.control = again
-		if err := t.lock(ctx); err != nil {
-			return err // whoever has the lock clears up
-		}
 	}
 	var drops []string
 	for _, table := range t.tables {

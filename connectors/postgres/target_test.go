@@ -68,6 +68,19 @@ func TestOnDeleteCascadeSparesTheNewRows(t *testing.T) {
 	p.shows("SELECT * FROM b", "1 1")
 }
 
+func TestReplaceNeverEmptiesATableOutsideTheCopy(t *testing.T) {
+	for _, target := range []string{
+		oldRows + "CREATE TABLE other () INHERITS (t); INSERT INTO other VALUES (7)",
+		`CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF t DEFAULT; INSERT INTO t VALUES (7);
+			CREATE TABLE other (id int REFERENCES part ON DELETE CASCADE); INSERT INTO other VALUES (7)`,
+	} {
+		p := newPair(t, newRows, target)
+		p.job.Mode = connectors.Replace
+		p.Refused(p.job, engine.ExitFailed, "other")
+		p.shows("SELECT id FROM other", "7")
+	}
+}
+
 func TestATriggerThatDropsRowsStopsTheCopy(t *testing.T) {
 	for _, more := range []string{"", "CREATE TABLE child (id int REFERENCES t)"} {
 		p := newPair(t, newRows, oldRows+`CREATE FUNCTION picky() RETURNS trigger LANGUAGE plpgsql AS
@@ -86,7 +99,7 @@ func TestARepeatedKeyIsNamedAndLeavesNothing(t *testing.T) {
 }
 
 func TestWhatAKilledCopyLeftIsCleared(t *testing.T) {
-	p := newPair(t, newRows, "CREATE TABLE "+connectors.TableName{Name: "t"}.Staging().Name+" AS SELECT 1")
+	p := newPair(t, newRows, "CREATE TABLE "+connectors.TableName{Name: "t"}.NewStaging().Name+" AS SELECT 1")
 	p.copy(connectors.Create)
 	p.shows(objects, "t t_pkey")
 }

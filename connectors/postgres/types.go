@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -50,6 +49,8 @@ type column struct {
 	Generated bool
 	// KeyPlace counts from 1, and is 0 outside the primary key.
 	KeyPlace int
+	// Parts are the types that a value is made of: its own, or its elements', bounds' or fields'.
+	Parts []string
 }
 
 const columnsQuery = `
@@ -62,7 +63,14 @@ WITH RECURSIVE typed AS (
 	SELECT place, attrelid, attnum, attname, d.typbasetype, d.typtypmod, not_null, defaulted OR d.typdefault IS NOT NULL, generated
 	FROM typed JOIN pg_type d ON d.oid = type AND d.typtype = 'd')
 SELECT place - 1, attname::text, type, modifier, format_type(type, modifier), not_null, defaulted, generated,
-	coalesce((SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'), 0)
+	coalesce((SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'), 0),
+	ARRAY (WITH RECURSIVE part (id, typmod) AS (
+		SELECT type, modifier UNION SELECT inner_type.* FROM part JOIN pg_type p ON p.oid = part.id, LATERAL (
+			SELECT p.typelem, part.typmod WHERE p.typelem <> 0 UNION ALL SELECT p.typbasetype, p.typtypmod WHERE p.typtype = 'd'
+			UNION ALL SELECT rngsubtype, -1 FROM pg_range r WHERE p.typtype IN ('r', 'm')
+				AND p.oid::text IN (rngtypid::text, to_jsonb(r) ->> 'rngmultitypid')
+			UNION ALL SELECT atttypid, atttypmod FROM pg_attribute f WHERE f.attrelid = p.typrelid AND f.attnum > 0) inner_type)
+		SELECT format_type(id, nullif(typmod, -1)) FROM part)
 FROM typed WHERE (SELECT typtype FROM pg_type WHERE oid = type) <> 'd' ORDER BY place, attnum`
 
 // columnsOf returns the columns of each of the quoted tables that exists.
@@ -157,16 +165,6 @@ func (c column) domain() codec.Domain {
 
 func isInfiniteTime(text []byte) bool {
 	return string(text) == "infinity" || string(text) == "-infinity"
-}
-
-// changesText reports whether the server would round or cut a text that it
-// reads as the column's type, and not say so.
-func (c column) changesText() bool {
-	form, _ := c.form()
-	const moneyOID = 790
-	strict := []uint32{pgtype.BitOID, pgtype.VarbitOID}
-	lossy := []uint32{moneyOID, pgtype.NameOID, pgtype.QCharOID}
-	return form == formOther && (c.Modifier >= 0 && !slices.Contains(strict, c.TypeOID) || slices.Contains(lossy, c.TypeOID))
 }
 
 // naturalType returns the type of a new column that holds every value of c.

@@ -149,6 +149,11 @@ func TestWhatTheServerWouldChangeIsRefused(t *testing.T) {
 		{"json", `{"a": [{"k": 1, "b": {}, "\u006b": 2}]}`, "jsonb", "repeats a key"},
 		{"numeric", "1.234", "money", "rounds or cuts"},
 		{"numeric[]", "{1.25}", "numeric(5,1)[]", "rounds or cuts"},
+		{"text", "{1.239}", "money[]", "rounds or cuts"},
+		{"text", "{1.23456789012}", "real[]", "would be rounded"},
+		{"text", "00:00:00.1234567", "interval", "would be rounded"},
+		{"text", "[2020-01-01 00:00:00.1234567,)", "tsrange", "would be rounded"},
+		{"text", "{2020-01-01 12:00}", "date[]", "time of day"},
 		{"text", "soon", "interval", "soon"},
 	} {
 		p := newPair(t, fmt.Sprintf("CREATE TABLE t (v %s); INSERT INTO t VALUES ('%s')", c.from, c.value),

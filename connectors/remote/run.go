@@ -3,15 +3,17 @@ package remote
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 )
 
 // Run has a node run a job, and passes its latest report to watch, at that
-// interval and once at the end. It returns nil if the last one is final.
-func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, interval time.Duration, watch func(json.RawMessage)) error {
+// interval and once at the end. Final says that the last one tells how the job
+// ended. The error is what stopped the session, if anything did.
+func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, interval time.Duration, watch func(json.RawMessage)) (final bool, err error) {
 	s, err := c.open(ctx, node, Request{Run: &Run{Self: node.Address, Job: job}})
 	if err != nil {
-		return err
+		return false, err
 	}
 	for running := true; running; {
 		select {
@@ -28,8 +30,11 @@ func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, interv
 			watch(report)
 		}
 	}
-	if reply := s.latest(); reply.Failure != nil || reply.Report == nil {
-		return s.failure()
+	reply := s.latest()
+	if !reply.Last {
+		err = fmt.Errorf("%w; look whether its targets were published before you append again", s.failure())
+	} else if reply.Failure != nil || reply.Report == nil {
+		err = s.failure()
 	}
-	return nil
+	return reply.Last && reply.Report != nil, err
 }

@@ -229,6 +229,7 @@ func stage(t testing.TB, path string, mode connectors.Mode, tables ...*contents)
 		if err != nil {
 			return target, err
 		}
+		loads[i].Rows = rows
 		for _, b := range table.batches {
 			rows -= int64(b.Rows)
 		}

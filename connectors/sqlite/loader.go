@@ -27,6 +27,7 @@ type loader struct {
 	one, many *sqlite3.Stmt
 	manyRows  int
 	scratch   []byte
+	finished  int
 }
 
 func (l *loader) Load(ctx context.Context, table int, batches connectors.Batches) (rows int64, err error) {
@@ -40,7 +41,7 @@ func (l *loader) Load(ctx context.Context, table int, batches connectors.Batches
 				return err
 			}
 			stored, err := l.insert(batch)
-			if rows, l.table.rows = rows+stored, l.table.rows+stored; err != nil {
+			if rows += stored; err != nil {
 				return err
 			}
 		}
@@ -142,7 +143,14 @@ func (l *loader) refused(row int, err error) error {
 }
 
 func (l *loader) Finish(ctx context.Context, table int) error {
-	return l.target.run(ctx, func() error { return l.target.db.write("ANALYZE main." + quote(l.target.tables[table].name)) })
+	statement := "ANALYZE main." + quote(l.target.tables[table].name)
+	// Each ANALYZE reads the statistics of all tables anew, so a new file gets one.
+	if l.finished++; l.target.draft != nil && l.finished < len(l.target.tables) {
+		return nil
+	} else if l.target.draft != nil {
+		statement = "ANALYZE main"
+	}
+	return l.target.run(ctx, func() error { return l.target.db.write(statement) })
 }
 
 func (l *loader) Close() error {

@@ -20,8 +20,8 @@ type targetTable struct {
 	triggered, resolves bool
 	load                *connectors.Load
 	storages            []storage
-	// rows is how many a triggered table should hold.
-	rows  int64
+	// kept is how many old rows of a triggered table stay.
+	kept  int64
 	notes []string
 }
 
@@ -58,7 +58,7 @@ func (t *targetTable) prepare(db *database) (err error) {
 	case t.load.Replace:
 		err = db.write("DELETE FROM " + quote(t.name))
 	case t.triggered:
-		t.rows, err = t.count(db)
+		t.kept, err = t.count(db)
 	}
 	if err != nil {
 		return err
@@ -123,14 +123,14 @@ func (t *targetTable) count(db *database) (int64, error) {
 	return db.number("SELECT count(*) FROM " + quote(t.name))
 }
 
-// reconcile makes sure that the table's triggers have lost none of its rows.
+// reconcile makes sure that triggers have neither lost nor added rows.
 func (t *targetTable) reconcile(db *database) error {
-	if !t.triggered {
+	if !t.triggered && !t.load.MustHoldOnlyItsRows() {
 		return nil
 	}
 	rows, err := t.count(db)
-	if err == nil && rows != t.rows {
-		return fmt.Errorf("triggers left it with %d rows in place of %d; drop them for the copy, or load another table with --into", rows, t.rows)
+	if err != nil {
+		return t.wrap(err)
 	}
-	return err
+	return t.load.CheckHolds(rows, t.kept+t.load.Rows)
 }

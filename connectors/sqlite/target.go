@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -126,9 +127,11 @@ func (t *target) Loader(context.Context) (connectors.Loader, error) { return &lo
 
 func (t *target) Publish(ctx context.Context) error {
 	err := t.run(ctx, func() error {
-		for _, table := range t.tables {
-			if err := table.reconcile(t.db); err != nil {
-				return table.wrap(err)
+		if slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.triggered }) {
+			for _, table := range t.tables {
+				if err := table.reconcile(t.db); err != nil {
+					return err
+				}
 			}
 		}
 		if err := errors.Join(t.references.check(t.db), ctx.Err()); err != nil {

@@ -128,7 +128,7 @@ func TestNoRowIsLostSilently(t *testing.T) {
 		"CREATE TABLE t (v CHECK (v <> 2))":                                                              "row 2 was refused: CHECK",
 		trigger + "BEFORE INSERT ON t WHEN new.v = 2 BEGIN SELECT RAISE(IGNORE); END":                    "a trigger skipped a row",
 		trigger + "BEFORE INSERT ON t WHEN new.v = 2 BEGIN SELECT RAISE(ROLLBACK, 'no twos'); END":       "no twos",
-		trigger + "BEFORE INSERT ON t BEGIN DELETE FROM t WHERE v = new.v; END":                          "triggers left it with 2 rows",
+		trigger + "BEFORE INSERT ON t BEGIN DELETE FROM t WHERE v = new.v; END":                          "would hold 2 rows",
 		"CREATE TABLE p (id INTEGER PRIMARY KEY); CREATE TABLE t (v REFERENCES p)":                       "foreign key",
 	} {
 		path := newFile(t, script)

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
@@ -19,6 +20,8 @@ import (
 )
 
 const (
+	// Further callers wait until one of these has ended.
+	mostSessions = 1024
 	// A caller that has logged in must say what it wants within this time.
 	requestTimeout = 30 * time.Second
 	// A session waits this long for its share of the memory.
@@ -43,21 +46,28 @@ type Node struct {
 	config Config
 	engine engine.Engine
 	memory *flowctl.Budget
+	// reading is the most of it that sessions may hold which can be waiting for
+	// a write on this very node. A write can always get the rest.
+	reading *flowctl.Budget
+	least   int64
 }
 
 // New returns a node.
 func New(config Config) *Node {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	memory := cmp.Or(config.Memory, engine.DefaultMemory)
+	least := min(engine.LeastMemory, memory/2)
 	return &Node{
 		config: config, engine: engine.Engine{Drivers: config.Drivers},
-		memory: flowctl.NewBudget(cmp.Or(config.Memory, engine.DefaultMemory)),
+		memory: flowctl.NewBudget(memory), reading: flowctl.NewBudget(memory - least), least: least,
 	}
 }
 
 // Serve serves a listener's links until ctx ends, and then stops their
 // sessions, whose targets stay as they were.
 func (n *Node) Serve(ctx context.Context, listener *wire.Listener) error {
-	var sessions sync.WaitGroup
+	var sessions errgroup.Group
+	sessions.SetLimit(mostSessions)
 	defer sessions.Wait()
 	for {
 		link, err := listener.Accept(ctx)
@@ -66,7 +76,10 @@ func (n *Node) Serve(ctx context.Context, listener *wire.Listener) error {
 		} else if err != nil {
 			return err
 		}
-		sessions.Go(func() { n.ServeLink(ctx, link) })
+		sessions.Go(func() error {
+			n.ServeLink(ctx, link)
+			return nil
+		})
 	}
 }
 
@@ -78,7 +91,7 @@ type session struct {
 	memory         int64
 }
 
-var errShuttingDown = errors.New("the node is shutting down; run the copy again once it is back")
+var errShuttingDown = errors.New("the node is shutting down")
 
 // ServeLink serves the session of one link, and closes it.
 func (n *Node) ServeLink(ctx context.Context, link *wire.Link) {
@@ -107,7 +120,7 @@ func (n *Node) ServeLink(ctx context.Context, link *wire.Link) {
 	s.say(last)
 	sent, received := link.Traffic()
 	s.log = s.log.With("seconds", time.Since(start).Round(time.Millisecond).Seconds(), "link_bytes", sent+received)
-	if err != nil {
+	if err != nil && !errors.Is(err, connectors.ErrGuessedWrong) { // after which the caller reads again
 		s.log.Warn("session failed", "error", err)
 	} else {
 		s.log.Info("session ended")
@@ -138,10 +151,20 @@ func (s *session) accept(ctx context.Context, link *wire.Link) (request remote.R
 func (s *session) serve(ctx context.Context, request remote.Request) (last remote.Reply, err error) {
 	waiting, cancel := context.WithTimeout(ctx, memoryTimeout)
 	defer cancel()
-	if s.memory, err = s.Node.memory.Share(waiting, engine.LeastMemory); err != nil {
-		return last, fmt.Errorf("the node had no memory free for %v; try later, or start it with more --memory", memoryTimeout)
+	budgets := []*flowctl.Budget{s.reading, s.Node.memory}
+	if request.Write != nil {
+		budgets = budgets[1:]
 	}
-	defer s.Node.memory.Release(s.memory)
+	s.memory = max(s.Node.memory.Free()/3, s.least)
+	for _, budget := range budgets {
+		if budget.Free() < s.memory {
+			s.log.Info("waiting for other copies to free memory; more --memory would let more run at once")
+		}
+		if budget.Acquire(waiting, s.memory) != nil {
+			return last, fmt.Errorf("the node had no memory free for %v; try later, or start it with more --memory", memoryTimeout)
+		}
+		defer budget.Release(s.memory)
+	}
 	switch {
 	case request.Read != nil:
 		return s.read(ctx, request.Read)

@@ -202,6 +202,21 @@ func TestAMalformedSessionPublishesNothing(t *testing.T) {
 	}
 }
 
+func TestManyCopiesFromANodeToItselfAllEnd(t *testing.T) {
+	r := testcopy.New(t)
+	r.Memory = 24 << 20
+	at := r.Node("gen=gen:narrow?rows=500000", "null=null:")
+	var copies sync.WaitGroup
+	for range 8 {
+		copies.Go(func() {
+			if report := r.Copy(t.Context(), testcopy.Job(at+"gen", at+"null"), nil); !report.OK {
+				t.Error(report.Error)
+			}
+		})
+	}
+	copies.Wait()
+}
+
 func TestANodeThatShutsDownLeavesItsTargetAsItWas(t *testing.T) {
 	r := testcopy.New(t)
 	ctx, shutDown := context.WithCancel(t.Context())
