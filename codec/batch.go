@@ -131,7 +131,11 @@ func (b *Batch) Seal() {
 func (b *Batch) Size() int { return b.Rows*len(b.Columns)*CellBytes + len(b.Heap) }
 
 // ValueBytes counts 8 bytes for each word, and the length of each heap value.
+// A batch without columns has whole rows on its heap.
 func (b *Batch) ValueBytes() (total int64) {
+	if len(b.Columns) == 0 {
+		return int64(len(b.Heap))
+	}
 	for i := range b.Columns {
 		if c := &b.Columns[i]; c.Type.InWords() {
 			total += 8 * int64(b.Rows)

@@ -13,9 +13,14 @@ type Driver struct {
 	Schemes []string
 	// Methods names the target's load paths, the default first.
 	Methods    []string
+	Cost       Cost
 	OpenSource func(ctx context.Context, at Endpoint, options Options) (Source, error)
 	OpenTarget func(ctx context.Context, at Endpoint, options Options) (Target, error)
 }
+
+// Cost is the CPU time that a system takes over a row, roughly, where loading one
+// into PostgreSQL is 1.
+type Cost struct{ Read, Load float64 }
 
 // Options is what a copy grants to one source or target.
 type Options struct {

@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"maps"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -38,6 +39,15 @@ func (e Endpoint) String() string { return e.shown }
 // IsPipe reports whether the endpoint is standard input or output.
 func (e Endpoint) IsPipe() bool {
 	return e.Scheme == "stdin" || e.Scheme == "stdout" || e.Scheme == "file" && e.Path == "-" && e.Root == nil
+}
+
+// OnThisHost reports whether the endpoint's work is done by this host's cores.
+func (e Endpoint) OnThisHost() bool {
+	if e.URL == nil {
+		return true
+	}
+	host := e.URL.Hostname()
+	return host == "" || host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // Same reports whether two targets are plainly one.

@@ -56,6 +56,14 @@ func (o *Output) Value(value []byte, escape Escape) {
 	o.B = escape(o.B, value)
 }
 
+// Pass writes whole rows that are in the format already, without copying them.
+func (o *Output) Pass(rows []byte) error {
+	if o.flush(); o.err == nil {
+		_, o.err = o.to.Write(rows)
+	}
+	return o.err
+}
+
 // Spill passes B on if enough has gathered. An encoder calls it after each
 // row, and stops on an error.
 func (o *Output) Spill() error {

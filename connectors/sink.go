@@ -53,8 +53,10 @@ type Status struct {
 	Tables []Progress `json:"tables,omitempty"`
 	Method string     `json:"method,omitempty"`
 	// Methods are all the target's load paths, and Loaders how many it takes at most.
-	Methods   []string `json:"methods,omitempty"`
-	Loaders   int      `json:"loaders,omitempty"`
+	Methods []string `json:"methods,omitempty"`
+	Loaders int      `json:"loaders,omitempty"`
+	// Single says that it could not have taken more than one.
+	Single    bool     `json:"single,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
 	Published bool     `json:"published,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`

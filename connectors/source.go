@@ -59,6 +59,9 @@ type Chunk struct {
 	// Part and the half-open range From to To mean what the source wants them
 	// to. An empty end is unbounded.
 	Part, From, To string
+	// Verbatim, which the engine sets, asks for batches with no columns, whose
+	// heap holds the rows in the table's RowFormat.
+	Verbatim bool
 }
 
 // Reader reads chunks, one at a time.

@@ -50,6 +50,9 @@ type Table struct {
 	PrimaryKey []int `json:"primary_key,omitempty"`
 	// EstimatedRows is for progress only; 0 is unknown.
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+	// RowFormat, if set, names the bulk format in which the source gets the rows,
+	// with all their types. If every target loads just that, they pass undecoded.
+	RowFormat string `json:"-"`
 }
 
 // Column describes a column of a source.

@@ -56,6 +56,8 @@ type Load struct {
 	// Domains has an entry for each column of Table. The engine converts
 	// every batch to them, so a loader gets only values that they allow.
 	Domains []codec.Domain
+	// TakesVerbatim is set by a target that loads batches in Table.RowFormat too.
+	TakesVerbatim bool
 	// Rows is how many were loaded. The engine sets it before Finish.
 	Rows int64
 }

@@ -30,7 +30,7 @@ func bottleneck(job *Job, elapsed, cpu time.Duration, traffic remote.Traffic, ta
 		return "the link", linkAdvice(job, forWindow > traffic.ForLink)
 	case behind <= elapsed/2:
 		return "the source", "more readers may help, with --parallel; `penstock bench read` finds the best number"
-	case slowest.Status.Loaders == 1 && job.Loaders != 1 && job.Parallel != 1:
+	case slowest.Status.Single:
 		return "target " + slowest.Target, "it takes only one loader, so no flag helps"
 	}
 	return "target " + slowest.Target, "other --loaders or --method may help; `penstock bench load` finds the best"

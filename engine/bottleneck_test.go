@@ -26,8 +26,8 @@ func TestTheBottleneckAndTheFlagThatHelps(t *testing.T) {
 		{Job{Compress: "best"}, allCores, 0, 0, 0, 0, "the CPU", "--compress auto"},
 	} {
 		part, advice := bottleneck(&c.job, 10, c.cpu, remote.Traffic{Bytes: 1, Waits: remote.Waits{ForLink: c.forLink, ForCredit: c.forCredit}}, []TargetReport{
-			{Target: "one", Status: connectors.Status{Behind: c.one, Loaders: 1}},
-			{Target: "several", Status: connectors.Status{Behind: c.several, Loaders: 2}},
+			{Target: "one", Status: connectors.Status{Behind: c.one, Single: true}},
+			{Target: "several", Status: connectors.Status{Behind: c.several}},
 		})
 		if part != c.want || !strings.Contains(advice, c.flag) {
 			t.Errorf("%+v: got %s: %s", c, part, advice)

@@ -137,7 +137,7 @@ func (c *copying) try(ctx context.Context, survey bool) error {
 		if g.node.Address != "" {
 			fanout.Sinks = append(fanout.Sinks, c.client.NewSink(g.node, g.places, room))
 		} else {
-			fanout.Sinks = append(fanout.Sinks, c.engine.NewSink(c.targets[g.targets[0]], room))
+			fanout.Sinks = append(fanout.Sinks, c.engine.NewSink(c.targets[g.targets[0]], room, c.engine.HostCost(c.source, c.targets)))
 		}
 	}
 	defer fanout.Close()
@@ -147,7 +147,20 @@ func (c *copying) try(ctx context.Context, survey bool) error {
 	if !fanout.Prepare(ctx, plan) {
 		return nil
 	}
+	passVerbatim(feed, fanout.Sinks)
 	return c.inSource(fanout.Load(ctx, StreamAndClose(feed)))
+}
+
+// passVerbatim spares the decoding of each table that every target would only
+// encode again as it was. A link needs columns, to pack them.
+func passVerbatim(from connectors.Feed, sinks []connectors.Sink) {
+	f, local := from.(*feed)
+	for i := 0; local && i < len(f.verbatim); i++ {
+		f.verbatim[i] = !slices.ContainsFunc(sinks, func(to connectors.Sink) bool {
+			s, local := to.(*sink)
+			return !local || s.loading != nil && !s.loading.tables[i].TakesVerbatim
+		})
+	}
 }
 
 // StreamAndClose returns a producer that lets go of its source before any

@@ -50,16 +50,6 @@ func (e *Engine) Client(job *Job) *remote.Client {
 	return client
 }
 
-// lanes returns how many readers or loaders to use, of which the user asked for
-// some or, with 0, left it open.
-func lanes(asked int, room connectors.Room) int {
-	if asked <= 0 {
-		asked = min(runtime.GOMAXPROCS(0), 8)
-	}
-	// Each holds a batch, and there must be as many again on their way.
-	return max(min(asked, MaxLanes, int(room.Batches.Size())/room.BatchBytes/4), 1)
-}
-
 // NewRoom divides memory among the batches and the endpoints of one copy.
 func NewRoom(memory int64, endpoints int, overLink bool) connectors.Room {
 	batchBytes := int64(1 << 20)

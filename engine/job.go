@@ -8,9 +8,6 @@ import (
 	"github.com/penstock/penstock/connectors/remote"
 )
 
-// MaxLanes is the most readers, and the most loaders of each target.
-const MaxLanes = 256
-
 // Job is one copy, as its user gave it. Its JSON names are those of the flags,
 // and its zero values are their defaults.
 type Job struct {

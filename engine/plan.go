@@ -67,7 +67,7 @@ func makePlan(job *Job, casts []cast, contents connectors.Contents) (connectors.
 					continue
 				}
 				if used[n] = true; named || !byName {
-					table.Columns[i].Type, table.Columns[i].Native, byName = c.to, connectors.Native{}, named
+					table.Columns[i].Type, table.Columns[i].Native, table.RowFormat, byName = c.to, connectors.Native{}, "", named
 				}
 			}
 		}

@@ -56,6 +56,9 @@ func (r *run) Next(ctx context.Context) (*codec.Batch, error) {
 	if r.over = r.lent.Batch == nil; r.over {
 		return nil, nil
 	}
+	if len(r.lent.Columns) == 0 { // verbatim
+		return r.lent.Batch, nil
+	}
 	return r.converter.Convert(r.lent.Batch, r.tables[r.table].Domains)
 }
 

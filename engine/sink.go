@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,9 +13,10 @@ import (
 
 // sink loads one target in this process.
 type sink struct {
-	engine *Engine
-	at     connectors.Endpoint
-	room   connectors.Room
+	engine   *Engine
+	at       connectors.Endpoint
+	room     connectors.Room
+	hostCost float64
 
 	target  connectors.Target
 	trial   bool
@@ -25,9 +27,9 @@ type sink struct {
 	loading *loading
 }
 
-// NewSink returns the sink for a target in this process.
-func (e *Engine) NewSink(at connectors.Endpoint, room connectors.Room) connectors.Sink {
-	return &sink{engine: e, at: at, room: room}
+// NewSink returns the sink for a target in this process, in a copy of that HostCost.
+func (e *Engine) NewSink(at connectors.Endpoint, room connectors.Room, hostCost float64) connectors.Sink {
+	return &sink{engine: e, at: at, room: room, hostCost: hostCost}
 }
 
 func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
@@ -44,7 +46,8 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 		return connectors.Usagef("%s: can only be a source; the source comes first, then the targets", s.at.Scheme)
 	}
 	var notes []string
-	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanes(plan.Loaders, s.room), Stdout: s.engine.Stdout}
+	loaders := cmp.Or(plan.Loaders, defaultLoaders(s.at, driver.Cost, s.hostCost))
+	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanesWithin(s.room, loaders), Stdout: s.engine.Stdout}
 	if slices.Contains(driver.Methods, plan.Method) {
 		options.Method = plan.Method
 	} else if plan.Method != "" {
@@ -75,6 +78,7 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 	defer s.mu.Unlock()
 	s.status.Method, s.status.Notes = prepared.Method, append(notes, prepared.Notes...)
 	s.status.Methods, s.status.Loaders, s.trial = driver.Methods, prepared.Loaders, plan.Trial
+	s.status.Single = prepared.Loaders < options.Lanes && prepared.Loaders == 1
 	s.loading = newLoading(target, loads, prepared.Loaders, plan.AllowEmpty)
 	return nil
 }

@@ -70,11 +70,8 @@ func (l *lab) setUp(s shape, everywhere bool) *table {
 func (l *lab) digest(t *table, endpoint string) (sum uint64) {
 	script := "penstock copy " + endpoint + " - -t t"
 	for _, c := range t.columns {
-		switch name, _, _ := strings.Cut(c.postgresType, " "); {
-		case c.postgresType == "timestamp with time zone":
-			script += " --cast 't." + c.name + "=timestamptz'"
-		case name == "boolean" || name == "double" || strings.HasPrefix(name, "numeric"):
-			script += " --cast 't." + c.name + "=" + c.postgresType + "'"
+		if to := map[string]string{"boolean": "boolean", "timestamp with time zone": "timestamptz"}[c.postgresType]; to != "" {
+			script += " --cast 't." + c.name + "=" + to + "'"
 		}
 	}
 	var stderr strings.Builder

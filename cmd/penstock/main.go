@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 
@@ -60,7 +61,24 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), stoppers...)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	os.Exit(dispatch(ctx, os.Args[1:]))
+	os.Exit(profiled(os.Getenv("PENSTOCK_CPU_PROFILE"), func() int { return dispatch(ctx, os.Args[1:]) }))
+}
+
+// profiled runs a command, and writes its CPU profile if there is a path.
+func profiled(path string, run func() int) int {
+	if path == "" {
+		return run()
+	}
+	file, err := os.Create(path)
+	if err == nil {
+		err = pprof.StartCPUProfile(file)
+	}
+	if err != nil {
+		return fail(err)
+	}
+	defer file.Close()
+	defer pprof.StopCPUProfile()
+	return run()
 }
 
 func dispatch(ctx context.Context, args []string) int {

@@ -14,6 +14,7 @@ import (
 // Driver opens paths, globs, folders, stdin: and stdout:.
 var Driver = connectors.Driver{
 	Schemes:    []string{"file", "stdin", "stdout"},
+	Cost:       connectors.Cost{Read: 0.2, Load: 0.3},
 	OpenSource: openSource,
 	OpenTarget: openTarget,
 }

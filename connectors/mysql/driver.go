@@ -23,6 +23,7 @@ const (
 // Driver serves mysql:// and mariadb://. Either scheme suits either server.
 var Driver = connectors.Driver{
 	Schemes:    []string{"mysql", "mariadb"},
+	Cost:       connectors.Cost{Read: 0.55, Load: 2.4},
 	Methods:    []string{methodBulk, methodLoadData, methodInsert},
 	OpenSource: openSource,
 	OpenTarget: openTarget,

@@ -21,8 +21,9 @@ var fieldBytes = [formJSONB + 1]int{
 type decoder struct {
 	forms []form
 	// hasWide says that a value's text can be far longer than its field.
-	hasWide bool
-	out     *codec.Builder
+	hasWide  bool
+	verbatim bool
+	out      *codec.Builder
 }
 
 // heapBytes is at least what a row of that size puts on the heap, wide numerics aside.
@@ -46,6 +47,13 @@ func (d *decoder) wideBytes(row []byte) (total int) {
 func (d *decoder) row(row []byte) error {
 	if len(row) < 2 || int(be.Uint16(row)) != len(d.forms) {
 		return errMalformedRow
+	}
+	if d.verbatim {
+		b, _, err := d.out.Row(len(row))
+		if err == nil {
+			b.Heap = append(b.Heap, row...)
+		}
+		return err
 	}
 	row = row[2:]
 	heap := d.heapBytes(len(row))

@@ -15,6 +15,9 @@ type field struct {
 
 // appendBinary writes a batch as rows of binary COPY.
 func appendBinary(out *connectors.Output, b *codec.Batch, fields []field) error {
+	if len(b.Columns) == 0 { // verbatim
+		return out.Pass(b.Heap)
+	}
 	for row := range b.Rows {
 		dst := be.AppendUint16(out.B, uint16(len(fields)))
 		for _, f := range fields {

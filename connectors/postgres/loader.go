@@ -28,7 +28,7 @@ type loader struct {
 }
 
 func (t *target) Loader(ctx context.Context) (connectors.Loader, error) {
-	if t.inTransaction {
+	if t.oneLoader {
 		return &loader{t, t.control}, nil
 	}
 	c, err := t.server.connect(ctx, loaderSettings...)
@@ -65,7 +65,13 @@ func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches
 			}
 		}
 	}).Reader(ctx)
-	tag, err := l.conn.PgConn().CopyFrom(ctx, rows, "COPY "+t.loadedInto+" ("+t.columnList()+") FROM STDIN (FORMAT "+method+")")
+	statement := "COPY " + t.loadedInto + " (" + t.columnList() + ") FROM STDIN (FORMAT " + method
+	if t.canFreeze {
+		// Frozen rows are never written again to mark them visible. The server
+		// allows that in the transaction that empties a table.
+		statement, t.canFreeze = "TRUNCATE "+t.loadedInto+"; "+statement+", FREEZE", false
+	}
+	tag, err := l.conn.PgConn().CopyFrom(ctx, rows, statement+")")
 	if ours := rows.Stop(); ours != nil {
 		return 0, ours
 	}

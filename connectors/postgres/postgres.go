@@ -20,6 +20,7 @@ import (
 // Driver serves postgres:// and postgresql://.
 var Driver = connectors.Driver{
 	Schemes:    []string{"postgres", "postgresql"},
+	Cost:       connectors.Cost{Read: 0.75, Load: 1},
 	Methods:    []string{methodBinary, methodText},
 	OpenSource: openSource,
 	OpenTarget: openTarget,

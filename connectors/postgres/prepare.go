@@ -36,7 +36,7 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 	if prepared.Loaders = t.options.LanesWithin(2 * connectors.OutputBytes); t.inTransaction {
 		prepared.Loaders, statements = 1, slices.Insert(statements, 0, "BEGIN")
 	}
-	t.needsClearing = !t.inTransaction
+	t.needsClearing, t.oneLoader = !t.inTransaction, prepared.Loaders == 1
 	if err := t.control.run(ctx, statements...); err != nil {
 		return prepared, err
 	}
@@ -47,10 +47,10 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 	}
 	prepared.Method = methodText
 	for i, table := range t.tables {
-		if table.load.Existing == nil {
+		if table.canFreeze = table.path == staged && t.oneLoader; table.load.Existing == nil {
 			table.columns = made[i]
 		}
-		if err := table.matchFields(&prepared.Notes); err != nil {
+		if err := table.matchFields(t.options.Method, &prepared.Notes); err != nil {
 			return prepared, err
 		}
 		if table.method(t.options.Method) == methodBinary {
@@ -151,14 +151,16 @@ func (t *target) knownTypes(ctx context.Context, loads []*connectors.Load) (map[
 }
 
 // matchFields settles how each column of the batches is sent.
-func (t *table) matchFields(notes *[]string) error {
+func (t *table) matchFields(method string, notes *[]string) error {
 	t.load.Domains = make([]codec.Domain, len(t.load.Columns))
+	var matched []column
 	for i, from := range t.load.Columns {
 		at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == from.Name })
 		if at < 0 {
 			return fmt.Errorf("table %s has no column %q", t.load.Name, from.Name)
 		}
 		c := t.columns[at]
+		matched = append(matched, c)
 		if t.load.Domains[i] = c.domain(); c.Generated {
 			*notes = append(*notes, fmt.Sprintf("%s.%s is computed by the target, not copied", t.load.Name, c.Name))
 			continue
@@ -171,6 +173,7 @@ func (t *table) matchFields(notes *[]string) error {
 		form, _ := c.form()
 		t.fields = append(t.fields, field{i, form})
 	}
+	t.load.TakesVerbatim = method != methodText && t.load.RowFormat != "" && t.load.RowFormat == rowFormat(matched)
 	if len(t.fields) == 0 {
 		return fmt.Errorf("table %s computes every column that the source has; copy into a new table with --into", t.load.Name)
 	}

@@ -131,7 +131,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 }
 
 func describe(name connectors.TableName, columns []column) (connectors.Table, scan) {
-	table, forms, selected := connectors.Table{Name: name}, make([]form, len(columns)), make([]string, len(columns))
+	table, forms, selected := connectors.Table{Name: name, RowFormat: rowFormat(columns)}, make([]form, len(columns)), make([]string, len(columns))
 	for i, c := range columns {
 		described := connectors.Column{Name: c.Name, NotNull: c.NotNull, Native: connectors.Native{System: system, Type: c.Declared}}
 		forms[i], described.Type = c.form()
@@ -187,7 +187,7 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 		query += " AND ctid < '(" + chunk.To + ",0)'"
 	}
 	return r.copyOut(ctx, "COPY ("+query+") TO STDOUT (FORMAT binary)",
-		&decoder{forms: scan.forms, hasWide: slices.Contains(scan.forms, formWideNumeric), out: out})
+		&decoder{forms: scan.forms, hasWide: slices.Contains(scan.forms, formWideNumeric), verbatim: chunk.Verbatim, out: out})
 }
 
 func (r *reader) Close() error {

@@ -38,6 +38,8 @@ type target struct {
 	madeSchemas   []string
 	// inTransaction says that all loading is part of control's transaction.
 	inTransaction bool
+	// oneLoader says that control does the loading too.
+	oneLoader bool
 	// needsClearing says that staging tables may have been committed.
 	needsClearing bool
 }
@@ -51,6 +53,8 @@ type table struct {
 	load    *connectors.Load
 	path    path
 	fields  []field
+	// canFreeze says that the table is still empty, and has one loader to itself.
+	canFreeze bool
 	// The statements that give a staged table its indexes, and them their names.
 	buildIndexes, nameIndexes []string
 }

@@ -135,6 +135,19 @@ func (c column) form() (form, codec.Type) {
 	return formOther, codec.Type{Kind: codec.Text}
 }
 
+// rowFormat names binary COPY of these columns, if that carries them all. It has
+// NOT NULL too, so that equal formats leave the server nothing to refuse or round.
+func rowFormat(columns []column) string {
+	format := []byte(system)
+	for _, c := range columns {
+		if form, _ := c.form(); form == formOther || c.Generated {
+			return ""
+		}
+		format = fmt.Appendf(format, " %d/%d/%t", c.TypeOID, c.Modifier, c.NotNull)
+	}
+	return string(format)
+}
+
 var firstDay = codec.Days(-4713, 11, 24)
 
 // domain returns the values that the column stores unchanged.

@@ -70,7 +70,7 @@ func TestEveryTypeStaysItself(t *testing.T) {
 		"inet": {"10.0.0.1"}, "bit(3)": {"101"}, "money": {"12.34"}, `"char"`: {"x"}, "timetz": {"01:02:03+04"}, "point": {"(0.1,2)"},
 		"tstzrange": {"[2020-01-01,)"}, "numeric(3,-2)": {"12300"}, "xml": {"<a/>b"}, "tsvector": {"a:1"}, "numeric(5,1)[]": {"{1.5}"},
 	}
-	for method, types := range map[string]map[string][]string{"binary": binary, "text": binary, "": others} {
+	for way, types := range map[string]map[string][]string{"verbatim": binary, "decoded": binary, "text": binary, "others": others} {
 		setup := "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(0, 6);"
 		for typeName, values := range types {
 			column := `"` + strings.ReplaceAll(typeName, `"`, `""`) + `"`
@@ -88,7 +88,11 @@ func TestEveryTypeStaysItself(t *testing.T) {
 				db.Exec("ALTER ROLE current_user SET " + style)
 			}
 		}
-		p.job.Method = method
+		if way == "text" {
+			p.job.Method = way
+		} else if way == "decoded" {
+			p.job.Targets = append(p.job.Targets, "null:")
+		}
 		for _, mode := range []connectors.Mode{connectors.Create, connectors.Replace} {
 			p.copy(mode)
 			p.same("SELECT * FROM t ORDER BY id")

@@ -13,6 +13,7 @@ const system = "sqlite"
 // Driver opens SQLite files.
 var Driver = connectors.Driver{
 	Schemes:    []string{system},
+	Cost:       connectors.Cost{Read: 0.8, Load: 1.7},
 	OpenSource: openSource,
 	OpenTarget: openTarget,
 }

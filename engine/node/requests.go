@@ -59,11 +59,15 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 		return last, connectors.Usagef("a copy can have 1 to %d targets behind one node", mostTargets)
 	}
 	room, fanout := engine.NewRoom(s.memory, 1+len(request.To), true), &engine.Fanout{}
-	for _, place := range request.To {
-		if at, err := s.endpoint(place, true); err != nil {
-			fanout.Sinks = append(fanout.Sinks, refused{err})
+	targets, refusals := make([]connectors.Endpoint, len(request.To)), make([]error, len(request.To))
+	for i, place := range request.To {
+		targets[i], refusals[i] = s.endpoint(place, true)
+	}
+	for i, at := range targets {
+		if refusals[i] != nil {
+			fanout.Sinks = append(fanout.Sinks, refused{refusals[i]})
 		} else {
-			fanout.Sinks = append(fanout.Sinks, s.engine.NewSink(at, room))
+			fanout.Sinks = append(fanout.Sinks, s.engine.NewSink(at, room, s.engine.HostCost(connectors.Endpoint{}, targets)))
 		}
 	}
 	progress := func() remote.Reply { return remote.Reply{Statuses: fanout.Status()} }
