@@ -12,8 +12,10 @@ type Driver struct {
 	// Schemes are the values of Endpoint.Scheme that it serves.
 	Schemes []string
 	// Methods names the target's load paths, the default first.
-	Methods    []string
-	Cost       Cost
+	Methods []string
+	Cost    Cost
+	// SortsKeys says that a key is built after the load, by a sort.
+	SortsKeys  bool
 	OpenSource func(ctx context.Context, at Endpoint, options Options) (Source, error)
 	OpenTarget func(ctx context.Context, at Endpoint, options Options) (Target, error)
 }

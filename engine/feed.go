@@ -70,9 +70,12 @@ func (f *feed) takeSnapshot(ctx context.Context, selection connectors.Selection,
 	if f.snapshot, err = f.source.Snapshot(ctx, request); err != nil {
 		return err
 	}
-	for _, table := range f.snapshot.Tables {
+	f.snapshot.Tables = slices.Clone(f.snapshot.Tables)
+	for i, table := range f.snapshot.Tables {
 		if err := table.Check(); err != nil {
 			return err
+		} else if table.Name.Schema == listing.DefaultSchema {
+			f.snapshot.Tables[i].Name.Schema = ""
 		}
 	}
 	f.verbatim = make([]bool, len(f.snapshot.Tables))

@@ -42,15 +42,15 @@ func defaultLanes(at connectors.Endpoint) int {
 	return lanes
 }
 
-// defaultLoaders gives a server on this host only its share of the cores. A
-// loader without a core adds no speed, and mixes the order of the rows, which
-// makes their key slower to build.
-func defaultLoaders(at connectors.Endpoint, cost connectors.Cost, hostCost float64) int {
-	if at.URL == nil || !at.OnThisHost() || cost.Load == 0 {
+// defaultLoaders gives a server on this host that sorts its keys only its share
+// of the cores. A loader without a core adds no speed, and mixes the order of the
+// rows, which makes that sort slower.
+func defaultLoaders(at connectors.Endpoint, driver connectors.Driver, hostCost float64) int {
+	if !at.OnThisHost() || !driver.SortsKeys {
 		return defaultLanes(at)
 	}
 	const notWorthALoader = 0.1
-	share := float64(runtime.GOMAXPROCS(0)) * cost.Load / hostCost
+	share := float64(runtime.GOMAXPROCS(0)) * driver.Cost.Load / hostCost
 	return min(max(int(math.Ceil(share-notWorthALoader)), 1), mostDefaultLanes)
 }
 

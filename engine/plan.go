@@ -82,15 +82,11 @@ func makePlan(job *Job, casts []cast, contents connectors.Contents) (connectors.
 
 // into returns the name of a table in the targets.
 func into(template string, from connectors.TableName, defaultSchema string) connectors.TableName {
-	schema := cmp.Or(from.Schema, defaultSchema)
 	if template == "" {
-		if schema == defaultSchema {
-			from.Schema = ""
-		}
 		return from
 	}
 	// The template is split first, so that a dot in a name stays in it.
-	fill := strings.NewReplacer("{schema}", schema, "{table}", from.Name).Replace
+	fill := strings.NewReplacer("{schema}", cmp.Or(from.Schema, defaultSchema), "{table}", from.Name).Replace
 	if before, after, qualified := strings.Cut(template, "."); qualified {
 		return connectors.TableName{Schema: fill(before), Name: fill(after)}
 	}

@@ -46,7 +46,7 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 		return connectors.Usagef("%s: can only be a source; the source comes first, then the targets", s.at.Scheme)
 	}
 	var notes []string
-	loaders := cmp.Or(plan.Loaders, defaultLoaders(s.at, driver.Cost, s.hostCost))
+	loaders := cmp.Or(plan.Loaders, defaultLoaders(s.at, driver, s.hostCost))
 	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanesWithin(s.room, loaders), Stdout: s.engine.Stdout}
 	if slices.Contains(driver.Methods, plan.Method) {
 		options.Method = plan.Method

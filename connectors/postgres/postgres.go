@@ -22,6 +22,7 @@ var Driver = connectors.Driver{
 	Schemes:    []string{"postgres", "postgresql"},
 	Cost:       connectors.Cost{Read: 0.75, Load: 1},
 	Methods:    []string{methodBinary, methodText},
+	SortsKeys:  true,
 	OpenSource: openSource,
 	OpenTarget: openTarget,
 }
