@@ -11,6 +11,9 @@ import (
 type Driver struct {
 	// Schemes are the values of Endpoint.Scheme that it serves.
 	Schemes []string
+	// System is set for a database with SQL: one that takes Request.Query and
+	// Where, a schema beyond columns and a key, and Load.Upsert and TargetWhere.
+	System string
 	// Methods names the target's load paths, the default first.
 	Methods []string
 	Cost    Cost
@@ -32,6 +35,9 @@ type Options struct {
 	Lanes int
 	// Method is one of the driver's Methods, or empty for the best that works.
 	Method string
+	// DryRun says that a target will only be inspected, prepared and closed, and
+	// that none of this may change anything.
+	DryRun bool
 	// Stdin and Stdout are the pipes, or nil where there are none.
 	Stdin  io.Reader
 	Stdout io.Writer

@@ -30,6 +30,8 @@ type Endpoint struct {
 	// Confined says that a node exposes the endpoint, so that names must not lead
 	// out of its database.
 	Confined bool
+	// RefusesSQL says that its node runs no SQL from a caller.
+	RefusesSQL bool
 
 	shown string
 }

@@ -13,6 +13,8 @@ var (
 	// guessed. The copy starts again with Request.Survey, so only a source that
 	// can be read twice returns it.
 	ErrGuessedWrong = errors.New("a guessed type was wrong")
+	// ErrRowRefused is a row that the database would not store; see Trier.
+	ErrRowRefused = errors.New("the database refused a row")
 )
 
 // Classed returns err with its own text, as one of the classes above.

@@ -30,6 +30,7 @@ const (
 	Create  Mode = "create"
 	Replace Mode = "replace"
 	Append  Mode = "append"
+	Upsert  Mode = "upsert"
 )
 
 // Plan is what a Sink is to load.

@@ -32,6 +32,24 @@ type Listing struct {
 // Request asks a source for a snapshot.
 type Request struct {
 	Tables []TableName
+	// Query, if set, is one SELECT that stands for the only table. Where is a
+	// condition on the rows of every table. Both are the user's own SQL, and must
+	// not be able to write. Only a Driver with a System gets them.
+	Query, Where string
+	// Limit, if above 0, is the most rows wanted of each table. A source that can
+	// should give no more; the engine stops any other with an error from Builder.
+	Limit int64
+	// Pick narrows a described table to the columns that the user chose, and
+	// returns their former indexes. A source that can read just those calls it; for
+	// any other, the engine drops the rest. It may be nil.
+	Pick func(table *Table) ([]int, error)
+	// VisibleRows allows a table of which a security policy may hide rows.
+	VisibleRows bool
+	// KeepInvalidText has text that is not UTF-8 passed on, for --fix to mend.
+	KeepInvalidText bool
+	// Reject, if set, takes a row that cannot be read, by the index of its table,
+	// in place of an error. Reading goes on if it returns nil. Calls may overlap.
+	Reject func(table int, reject Reject) error
 	// Readers is how many the user would have at once.
 	Readers int
 	// Survey makes a source that guesses types look at every row first.
@@ -50,6 +68,8 @@ type Snapshot struct {
 	Readers int
 	// Notes tell the user what is not carried over, or why reading is slow.
 	Notes []string
+	// Caveats say how this reading falls short of one snapshot, if it does.
+	Caveats []string
 }
 
 // Chunk is a part of a table, about a second's work.

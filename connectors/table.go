@@ -47,7 +47,13 @@ type Table struct {
 	Name    TableName `json:"name"`
 	Columns []Column  `json:"columns"`
 	// PrimaryKey holds indexes of Columns, in the key's order.
-	PrimaryKey []int `json:"primary_key,omitempty"`
+	PrimaryKey  []int        `json:"primary_key,omitempty"`
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	Checks      []Check      `json:"checks,omitempty"`
+	Comment     string       `json:"comment,omitempty"`
+	// Altered says that the engine has renamed, cast or left out columns.
+	Altered bool `json:"altered,omitempty"`
 	// EstimatedRows is for progress only; 0 is unknown.
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
 	// RowFormat, if set, names the bulk format in which the source gets the rows,
@@ -61,6 +67,12 @@ type Column struct {
 	Type    codec.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
 	Native  Native     `json:"native,omitzero"`
+	// Default is nil for none, and for an Identity.
+	Default  *Expr     `json:"default,omitempty"`
+	Identity *Identity `json:"identity,omitempty"`
+	Comment  string    `json:"comment,omitempty"`
+	// Was is the name that the source's expressions know it by, if that differs.
+	Was string `json:"was,omitempty"`
 }
 
 // Native is a column's type as its own system declares it. A target of the
@@ -69,6 +81,9 @@ type Column struct {
 type Native struct {
 	System string `json:"system"`
 	Type   string `json:"type"`
+	// Detail is whatever more that system needs, in a form of its own. SQL in it
+	// must not be run where the endpoint RefusesSQL.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Types returns the types of the table's batches.

@@ -3,6 +3,8 @@ package connectors
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/penstock/penstock/codec"
 )
@@ -30,9 +32,12 @@ type Target interface {
 type Existing struct {
 	// Columns is nil for a target, such as a file, that has no fixed columns.
 	Columns []ExistingColumn
-	HasRows bool
-	// Cascades names the tables whose rows a foreign key or a trigger would
-	// delete or change, if this table's rows were deleted.
+	// PrimaryKey names columns.
+	PrimaryKey []string
+	HasRows    bool
+	// Cascades names the tables whose rows the target could not help deleting or
+	// changing, if it replaced this table's rows. A foreign key is no such reason:
+	// its children stay, and the copy fails if one would lose its parent.
 	Cascades []string
 }
 
@@ -49,10 +54,22 @@ type Load struct {
 	// Table has the target's names. The columns are in the order of the
 	// batches, and may be fewer than those of an Existing table.
 	Table
-	// Existing is nil for a table that must be made, with its primary key.
+	// Existing is nil for a table that must be made, with all of its schema that
+	// the target can hold; the rest gets a Note. An Existing table keeps its own
+	// schema, but its identity columns go on from past the loaded values.
 	Existing *Existing
 	// Replace says that the Existing table's rows go when the new ones come.
 	Replace bool
+	// TargetWhere, if set, is the user's own SQL: only rows that meet it go.
+	TargetWhere string
+	// Upsert says that a row whose PrimaryKey the Existing table has updates the
+	// loaded columns of that row, and any other is added. That key need not be
+	// indexed there, and holds no NULL. A key that comes twice is an error that
+	// names it, and so is a collision on another unique key.
+	Upsert bool
+	// Rejects says that bad rows are set aside, through Trier and Sweeper. So
+	// every constraint that Sweep leaves alone must be in force during the load.
+	Rejects bool
 	// Domains has an entry for each column of Table. The engine converts
 	// every batch to them, so a loader gets only values that they allow.
 	Domains []codec.Domain
@@ -60,12 +77,29 @@ type Load struct {
 	TakesVerbatim bool
 	// Rows is how many were loaded. The engine sets it before Finish.
 	Rows int64
+
+	mu    sync.Mutex
+	notes []string
+}
+
+// Note tells the user, at any step, what of this table was not carried over.
+func (l *Load) Note(format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.notes = append(l.notes, "table "+l.Name.String()+": "+fmt.Sprintf(format, args...))
+}
+
+// Notes returns what Note was told.
+func (l *Load) Notes() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.notes)
 }
 
 // MustHoldOnlyItsRows reports whether the table should have just Rows rows once
 // it is published.
 func (l *Load) MustHoldOnlyItsRows() bool {
-	return l.Existing == nil || l.Replace || !l.Existing.HasRows
+	return l.Existing == nil || l.Replace && l.TargetWhere == "" || !l.Existing.HasRows
 }
 
 // CheckHolds refuses a table that holds other than the rows that it should. A
@@ -88,16 +122,22 @@ type Prepared struct {
 	Method string
 	// Notes tell the user what is not carried over, or why loading is slow.
 	Notes []string
+	// Caveats say how publishing falls short of all tables at once, if it does.
+	Caveats []string
+	// Statements and MissingGrants are set by a dry run: the DDL that would give
+	// the target its tables, under their final names, and each grant that it lacks.
+	Statements, MissingGrants []string
 }
 
 // Loader is one connection to a target. It may be given any tables in any
 // order, and the same table many times. Its methods return soon after ctx ends.
 type Loader interface {
 	// Load stores batches of the table at that index of Prepare's loads until
-	// Next returns nil, and returns how many rows the target says it stored.
+	// Next returns nil, and returns how many rows the target says it stored
+	// (or holds for an upsert).
 	// It may refuse a value of the latest batch with a *codec.ValueError.
 	Load(ctx context.Context, table int, batches Batches) (rows int64, err error)
-	// Finish builds a table's key and statistics. One loader is called once
+	// Finish builds a table's key, indexes and statistics. One loader is called once
 	// for each table, even an empty one, after every Load of it has returned.
 	Finish(ctx context.Context, table int) error
 	Close() error

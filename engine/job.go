@@ -11,17 +11,34 @@ import (
 // Job is one copy, as its user gave it. Its JSON names are those of the flags,
 // and its zero values are their defaults.
 type Job struct {
-	Source     string          `json:"source"`
-	Targets    []string        `json:"targets"`
-	Tables     []string        `json:"tables,omitempty"`
-	Exclude    []string        `json:"exclude,omitempty"`
-	Into       string          `json:"into,omitempty"`
-	Mode       connectors.Mode `json:"mode,omitempty"`
-	AllowEmpty bool            `json:"allow-empty,omitempty"`
-	Cast       []string        `json:"cast,omitempty"`
-	Parallel   int             `json:"parallel,omitempty"`
-	Loaders    int             `json:"loaders,omitempty"`
-	Method     string          `json:"method,omitempty"`
+	Source  string   `json:"source"`
+	Targets []string `json:"targets"`
+
+	Tables      []string `json:"tables,omitempty"`
+	Exclude     []string `json:"exclude,omitempty"`
+	Query       string   `json:"query,omitempty"`
+	Columns     []string `json:"columns,omitempty"`
+	Where       string   `json:"where,omitempty"`
+	Limit       *int64   `json:"limit,omitempty"`
+	VisibleRows bool     `json:"visible-rows,omitempty"`
+
+	Into   string   `json:"into,omitempty"`
+	Names  string   `json:"names,omitempty"`
+	Rename []string `json:"rename,omitempty"`
+	Skip   []string `json:"skip,omitempty"`
+	Cast   []string `json:"cast,omitempty"`
+	Fix    []string `json:"fix,omitempty"`
+
+	Mode        connectors.Mode `json:"mode,omitempty"`
+	PrimaryKey  []string        `json:"primary-key,omitempty"`
+	TargetWhere string          `json:"target-where,omitempty"`
+	AllowEmpty  bool            `json:"allow-empty,omitempty"`
+	MaxRejects  int64           `json:"max-rejects,omitempty"`
+	DryRun      bool            `json:"dry-run,omitempty"`
+
+	Parallel int    `json:"parallel,omitempty"`
+	Loaders  int    `json:"loaders,omitempty"`
+	Method   string `json:"method,omitempty"`
 	// Rate is in bytes a second.
 	Rate     int64           `json:"rate,omitempty"`
 	Compress remote.Compress `json:"compress,omitempty"`
