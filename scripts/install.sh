@@ -1,6 +1,10 @@
 # Shared by the scripts beside it, which source it.
 
-own_programs="${XDG_CACHE_HOME:-$HOME/.cache}/penstock/programs"
+cache="${XDG_CACHE_HOME:-$HOME/.cache}"
+# Under root the servers run as nobody, who cannot enter root's home.
+[ "$(id -u)" != 0 ] || cache=/var/cache
+own_programs="$cache/penstock/programs"
+newest_programs="$cache/penstock/newest"
 PATH="$PATH:$own_programs/bin"
 
 # have PROGRAM [FOLDERS] looks on PATH, and in the folders that match a glob.
@@ -23,4 +27,15 @@ install_programs() {
 		echo "$0: cannot install $1 without apt-get and sudo, or micromamba; install it, and put its programs on PATH" >&2
 		exit 1
 	fi
+}
+
+# install_newest CONDA_PACKAGE... installs them once; remove the folder for later versions.
+install_newest() {
+	[ ! -e "$newest_programs/installed" ] || return 0
+	if ! have micromamba; then
+		echo "$0: --newest needs micromamba; install it, and put it on PATH" >&2
+		exit 1
+	fi
+	micromamba create -y -q -p "$newest_programs" --override-channels -c conda-forge "$@"
+	touch "$newest_programs/installed"
 }
