@@ -34,22 +34,29 @@ type Converter struct {
 	text    []byte
 }
 
-// Scratch memory that one huge value blew up is not kept.
-const keptScratch = 4 << 20
+// KeptScratch is the most scratch memory to keep, after a huge value blew it up.
+const KeptScratch = 4 << 20
 
 // Convert returns b with each column in the form of its domain. The result is
 // lent until b is released or Convert is called again. Its error is a
-// *ValueError.
+// *ValueError. A zero Domain leaves its column alone.
 func (c *Converter) Convert(b *Batch, domains []Domain) (*Batch, error) {
+	return c.convert(b, domains, &heapScanner{})
+}
+
+// convert takes nil heaps for a few rows, which are not worth a scan of their heap.
+func (c *Converter) convert(b *Batch, domains []Domain, heaps *heapScanner) (*Batch, error) {
 	c.Forget()
 	if len(c.scratch) < len(domains) {
 		c.scratch = make([]Column, len(domains))
 	}
 	c.view.Columns = append(c.view.Columns, b.Columns...)
 	c.view.Rows = b.Rows
-	var heaps heapScanner
 	for i := range domains {
 		column, d := &c.view.Columns[i], &domains[i]
+		if d.Type.Kind == 0 {
+			continue
+		}
 		words := d.words()
 		row, err := 0, error(nil)
 		if column.HasOdd || !sameForm(column.Type, d.Type) {
@@ -59,7 +66,7 @@ func (c *Converter) Convert(b *Batch, domains []Domain) (*Batch, error) {
 			words.Min = max(words.Min, 0) // the two read a negative word differently
 		}
 		if column.Type = d.Type; err == nil {
-			row, err = d.check(column, words, d.Type.Kind == Text && heaps.isPlainText(column.Heap))
+			row, err = d.check(column, words, d.Type.Kind == Text && heaps != nil && heaps.isPlainText(column.Heap))
 		}
 		if err != nil {
 			return nil, &ValueError{Column: i, Row: row, Reason: err}
@@ -73,11 +80,11 @@ func (c *Converter) Forget() {
 	clear(c.view.Columns)
 	c.view.Columns = c.view.Columns[:0]
 	for i := range c.scratch {
-		if cap(c.scratch[i].Heap) > keptScratch {
+		if cap(c.scratch[i].Heap) > KeptScratch {
 			c.scratch[i].Heap = nil
 		}
 	}
-	if cap(c.text) > keptScratch {
+	if cap(c.text) > KeptScratch {
 		c.text = nil
 	}
 }

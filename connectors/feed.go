@@ -21,9 +21,18 @@ type Selection struct {
 	// Tables and Exclude hold names and globs.
 	Tables  []string `json:"tables,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
-	// AsText names columns as "table.column"; see Request.AsText.
-	AsText []string `json:"as_text,omitempty"`
-	Survey bool     `json:"survey,omitempty"`
+	// The flags of the same names. Into only names tables, for the others to mean.
+	Query       string   `json:"query,omitempty"`
+	Columns     []string `json:"columns,omitempty"`
+	Where       string   `json:"where,omitempty"`
+	Limit       *int64   `json:"limit,omitempty"`
+	VisibleRows bool     `json:"visible_rows,omitempty"`
+	Into        string   `json:"into,omitempty"`
+	Cast        []string `json:"cast,omitempty"`
+	Fix         []string `json:"fix,omitempty"`
+	MaxRejects  int64    `json:"max_rejects,omitempty"`
+	// Survey is Request.Survey.
+	Survey bool `json:"survey,omitempty"`
 	// Readers is how many may read at once; 0 leaves that to the source's host.
 	Readers int `json:"readers,omitempty"`
 }
@@ -33,6 +42,7 @@ type Contents struct {
 	DefaultSchema string   `json:"default_schema,omitempty"`
 	Tables        []Table  `json:"tables"`
 	Notes         []string `json:"notes,omitempty"`
+	Caveats       []string `json:"caveats,omitempty"`
 }
 
 // Room is how one copy spends its memory in one process.

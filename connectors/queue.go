@@ -8,12 +8,13 @@ import (
 	"github.com/penstock/penstock/codec"
 )
 
-// Item is a batch of a table or, without one, the end of that table.
+// Item is a batch of a table, or a row of it that the source set aside, or else its end.
 type Item struct {
-	Table int
-	Batch *codec.Batch
-	// Rows, at the end of a table, is how many the source read.
-	Rows int64
+	Table  int
+	Batch  *codec.Batch
+	Reject *Reject
+	// At the end, Rows is how many were in its batches, and Fixed how many values --fix changed.
+	Rows, Fixed int64
 }
 
 // ErrStopped is the error of a target whose copy was stopped by something else.

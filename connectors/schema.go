@@ -1,5 +1,10 @@
 package connectors
 
+import (
+	"fmt"
+	"slices"
+)
+
 // The systems that have a dialect of SQL, as Native, Expr and Driver name them.
 const (
 	Postgres = "postgres"
@@ -84,4 +89,29 @@ type Check struct {
 	Expr Expr   `json:"expr"`
 	// NotValid says that the source does not vouch for its rows.
 	NotValid bool `json:"not_valid,omitempty"`
+}
+
+func (t *Table) checkSchema() error {
+	texts, sound := []string{t.Comment}, true
+	for _, c := range t.Columns {
+		texts = append(texts, c.Comment)
+	}
+	for _, index := range t.Indexes {
+		texts = append(texts, index.Name)
+		sound = sound && len(index.Keys) > 0 && !slices.ContainsFunc(index.Keys, func(key IndexKey) bool { return key.Prefix < 0 })
+	}
+	actions := []Action{"", Restrict, Cascade, SetNull, SetDefault}
+	for _, key := range t.ForeignKeys {
+		texts = append(texts, key.Name)
+		sound = sound && slices.Contains(actions, key.OnDelete) && slices.Contains(actions, key.OnUpdate)
+	}
+	for _, check := range t.Checks {
+		texts = append(texts, check.Name)
+	}
+	if at := slices.IndexFunc(texts, func(text string) bool { return text != "" && !validName(text) }); at >= 0 {
+		return fmt.Errorf("table %s: the comment or name %q is not valid text; mend it in the source", t.Name, texts[at])
+	} else if !sound {
+		return fmt.Errorf("table %s: an index or a foreign key is not valid", t.Name)
+	}
+	return nil
 }

@@ -3,8 +3,6 @@ package connectors
 import (
 	"context"
 	"time"
-
-	"github.com/penstock/penstock/codec"
 )
 
 // Sink is one or more targets that take one stream of rows. The engine makes
@@ -15,7 +13,8 @@ type Sink interface {
 	Prepare(ctx context.Context, plan Plan)
 	// Load stores the items of in and, if that is whole, publishes them. It
 	// returns once every target has published or failed.
-	Load(ctx context.Context, in *Queue)
+	// It passes each row that a target sets aside to reject, with the target's index.
+	Load(ctx context.Context, in *Queue, reject func(target int, reject Reject) error)
 	// Status has an entry for each target. It may be called at any time.
 	Status() []Status
 	// Close discards what was not published.
@@ -36,16 +35,19 @@ const (
 // Plan is what a Sink is to load.
 type Plan struct {
 	// Tables have the names and types that they should have in the targets.
-	Tables []Table `json:"tables"`
-	// Forms has the types of each table's batches, which differ under --cast.
-	Forms      [][]codec.Type `json:"forms"`
-	Mode       Mode           `json:"mode"`
-	AllowEmpty bool           `json:"allow_empty,omitempty"`
-	Method     string         `json:"method,omitempty"`
+	Tables      []Table `json:"tables"`
+	Mode        Mode    `json:"mode"`
+	TargetWhere string  `json:"target_where,omitempty"`
+	AllowEmpty  bool    `json:"allow_empty,omitempty"`
+	// MaxRejects bounds the rejects of the source and of one target together.
+	MaxRejects int64  `json:"max_rejects,omitempty"`
+	Method     string `json:"method,omitempty"`
 	// Loaders is the most for each target; 0 leaves that to the target's host.
 	Loaders int `json:"loaders,omitempty"`
 	// Trial does all the work, and then discards it in place of publishing.
 	Trial bool `json:"trial,omitempty"`
+	// DryRun ends each target with a Preview once it is prepared.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // Status is how far one target has come.
@@ -59,6 +61,8 @@ type Status struct {
 	// Single says that it could not have taken more than one.
 	Single    bool     `json:"single,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
+	Caveats   []string `json:"caveats,omitempty"`
+	Preview   *Preview `json:"preview,omitempty"`
 	Published bool     `json:"published,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
 	// Tried is how long a trial took to load and finish. It stands for Published.
@@ -69,10 +73,32 @@ type Status struct {
 
 // Progress is how far one table of one target has come.
 type Progress struct {
-	Rows int64 `json:"rows,omitempty"`
+	// Rows does not count the Rejected ones.
+	Rows     int64 `json:"rows,omitempty"`
+	Rejected int64 `json:"rejected,omitempty"`
+	Fixed    int64 `json:"fixed,omitempty"`
 	// Finished says that the rows are counted and the key is built.
 	Finished bool `json:"finished,omitempty"`
 }
 
 // Ended reports whether nothing more will happen to the target.
-func (s Status) Ended() bool { return s.Published || s.Tried > 0 || s.Failure != nil }
+func (s Status) Ended() bool {
+	return s.Published || s.Tried > 0 || s.Preview != nil || s.Failure != nil
+}
+
+// Preview is what a copy would do to one target.
+type Preview struct {
+	// Actions has a line for each table.
+	Actions       []string `json:"actions"`
+	Statements    []string `json:"statements,omitempty"`
+	Risks         []Risk   `json:"risks,omitempty"`
+	MissingGrants []string `json:"missing_grants,omitempty"`
+}
+
+// Risk is a target's column that would refuse some values of the source's type.
+type Risk struct {
+	Table   string   `json:"table"`
+	Column  string   `json:"column"`
+	Type    string   `json:"type"`
+	Refuses []string `json:"refuses"`
+}

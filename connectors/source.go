@@ -48,7 +48,7 @@ type Request struct {
 	// KeepInvalidText has text that is not UTF-8 passed on, for --fix to mend.
 	KeepInvalidText bool
 	// Reject, if set, takes a row that cannot be read, by the index of its table,
-	// in place of an error. Reading goes on if it returns nil. Calls may overlap.
+	// in place of an error of Read, which goes on if it returns nil. Calls may overlap.
 	Reject func(table int, reject Reject) error
 	// Readers is how many the user would have at once.
 	Readers int

@@ -3,6 +3,7 @@
 package connectors
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -52,8 +53,12 @@ type Table struct {
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	Checks      []Check      `json:"checks,omitempty"`
 	Comment     string       `json:"comment,omitempty"`
-	// Altered says that the engine has renamed, cast or left out columns.
-	Altered bool `json:"altered,omitempty"`
+	// Was is its name in the source, if that differs.
+	Was string `json:"was,omitempty"`
+	// Altered has the source's names of the columns that were renamed, cast or left out.
+	Altered []string `json:"altered,omitempty"`
+	// KeyChosen says that the user gave PrimaryKey.
+	KeyChosen bool `json:"key_chosen,omitempty"`
 	// EstimatedRows is for progress only; 0 is unknown.
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
 	// RowFormat, if set, names the bulk format in which the source gets the rows,
@@ -85,6 +90,9 @@ type Native struct {
 	// must not be run where the endpoint RefusesSQL.
 	Detail string `json:"detail,omitempty"`
 }
+
+// SourceName is the table's name in the source.
+func (t *Table) SourceName() string { return cmp.Or(t.Was, t.Name.String()) }
 
 // Types returns the types of the table's batches.
 func (t *Table) Types() []codec.Type {
@@ -131,7 +139,7 @@ func (t *Table) Check() error {
 	if slices.ContainsFunc(t.PrimaryKey, func(column int) bool { return column < 0 || column >= len(t.Columns) }) {
 		return fmt.Errorf("table %s: its primary key names a column that it lacks", t.Name)
 	}
-	return nil
+	return t.checkSchema()
 }
 
 func validName(name string) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock/penstock/connectors"
@@ -32,7 +33,9 @@ func (e *Engine) Copy(ctx context.Context, job Job, watch func(Report)) Report {
 		// Rows that have gone down a pipe cannot be taken back for a second try.
 		err := c.try(ctx, slices.ContainsFunc(c.targets, connectors.Endpoint.IsPipe) && !c.source.IsPipe())
 		if errors.Is(err, connectors.ErrGuessedWrong) && !c.surveyed {
-			err = c.try(ctx, true)
+			if err = c.voidRejects(); err == nil {
+				err = c.try(ctx, true)
+			}
 		}
 		done <- err
 	}()
@@ -56,11 +59,11 @@ type copying struct {
 	client     *remote.Client
 	start      time.Time
 	cpuAtStart time.Duration
-	casts      []cast
 	source     connectors.Endpoint
 	targets    []connectors.Endpoint
 	groups     []group
 	surveyed   bool
+	rejected   atomic.Bool
 
 	mu       sync.Mutex // guards the rest, which each try sets anew
 	contents connectors.Contents
@@ -78,9 +81,6 @@ type group struct {
 // resolve finds whatever is wrong with a job before anything is opened.
 func (c *copying) resolve() (err error) {
 	if err := c.job.check(c.engine.Drivers); err != nil {
-		return err
-	}
-	if c.casts, err = parseCasts(c.job.Cast); err != nil {
 		return err
 	}
 	if c.source, _, _, err = c.locate(c.job.Source, false); err != nil {
@@ -123,16 +123,16 @@ func (c *copying) try(ctx context.Context, survey bool) error {
 	overLink := c.source.Scheme == connectors.NodeScheme ||
 		slices.ContainsFunc(c.groups, func(g group) bool { return g.node.Address != "" })
 	room := NewRoom(cmp.Or(c.engine.Memory, DefaultMemory), 1+len(c.groups), overLink)
-	feed, err := c.openFeed(ctx, room)
+	feed, err := c.engine.openFeed(ctx, c.client, c.source, c.job.selection(survey), room)
 	if err != nil {
 		return c.inSource(err)
 	}
 	defer feed.Close()
-	plan, err := makePlan(&c.job, c.casts, feed.Contents())
+	plan, err := makePlan(&c.job, feed.Contents())
 	if err != nil {
 		return err
 	}
-	fanout := &Fanout{}
+	fanout := &Fanout{Reject: c.keep}
 	for _, g := range c.groups {
 		if g.node.Address != "" {
 			fanout.Sinks = append(fanout.Sinks, c.client.NewSink(g.node, g.places, room))
@@ -155,10 +155,10 @@ func (c *copying) try(ctx context.Context, survey bool) error {
 // encode again as it was. A link needs columns, to pack them.
 func passVerbatim(from connectors.Feed, sinks []connectors.Sink) {
 	f, local := from.(*feed)
-	for i := 0; local && i < len(f.verbatim); i++ {
-		f.verbatim[i] = !slices.ContainsFunc(sinks, func(to connectors.Sink) bool {
+	for i := 0; local && f.selection.Limit == nil && f.selection.MaxRejects == 0 && i < len(f.verbatim); i++ {
+		f.verbatim[i] = !f.shapes[i].changes && !slices.ContainsFunc(sinks, func(to connectors.Sink) bool {
 			s, local := to.(*sink)
-			return !local || s.loading != nil && !s.loading.tables[i].TakesVerbatim
+			return !local || s.loading != nil && (!s.loading.tables[i].TakesVerbatim || s.loading.tables[i].Upsert)
 		})
 	}
 }
@@ -172,12 +172,26 @@ func StreamAndClose(feed connectors.Feed) func(context.Context, *connectors.Queu
 	}
 }
 
-func (c *copying) openFeed(ctx context.Context, room connectors.Room) (connectors.Feed, error) {
-	selection := connectors.Selection{Tables: c.job.Tables, Exclude: c.job.Exclude, Survey: c.surveyed, Readers: c.job.Parallel}
-	for _, cast := range c.casts {
-		selection.AsText = append(selection.AsText, cast.from)
+// keep is Fanout.Reject.
+func (c *copying) keep(target int, reject connectors.Reject) error {
+	if c.engine.Rejects == nil {
+		return nil
 	}
-	return c.engine.openFeed(ctx, c.client, c.source, selection, room)
+	for _, g := range c.groups {
+		if 0 <= target && target < len(g.targets) {
+			reject.Target = c.targets[g.targets[target]].String()
+		}
+		target -= len(g.targets)
+	}
+	c.rejected.Store(true)
+	return c.engine.Rejects.Add(reject)
+}
+
+func (c *copying) voidRejects() error {
+	if c.rejected.Swap(false) {
+		return c.engine.Rejects.Reset()
+	}
+	return nil
 }
 
 func (c *copying) inSource(err error) error {

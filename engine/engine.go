@@ -29,6 +29,8 @@ type Engine struct {
 	Keys   []wire.Key
 	Stdin  io.Reader
 	Stdout io.Writer
+	// Rejects may be nil, and then they are only counted.
+	Rejects Rejects
 	// Resolve stands in for connectors.ParseEndpoint, and Dial for wire.Dial.
 	Resolve func(text string, isTarget bool) (connectors.Endpoint, error)
 	Dial    func(ctx context.Context, address string, config wire.Config) (*wire.Link, error)

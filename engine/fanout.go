@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -13,13 +14,16 @@ import (
 // the others go on.
 type Fanout struct {
 	Sinks []connectors.Sink
+	// Reject keeps a row that was set aside: by the target at that index of
+	// Status, or by the source if that is -1.
+	Reject func(target int, reject connectors.Reject) error
 
 	mu    sync.Mutex
 	read  []connectors.Progress
 	bytes int64
 }
 
-// Prepare reports whether to go on. It is false if every target has failed, or
+// Prepare reports whether to go on. It is false if every target has ended, or
 // if one shows the command to be wrong, in which case none may be loaded.
 func (f *Fanout) Prepare(ctx context.Context, plan connectors.Plan) (goOn bool) {
 	f.mu.Lock()
@@ -30,7 +34,7 @@ func (f *Fanout) Prepare(ctx context.Context, plan connectors.Plan) (goOn bool) 
 		if status.Failure != nil && status.Failure.Usage {
 			return false
 		}
-		goOn = goOn || status.Failure == nil
+		goOn = goOn || !status.Ended()
 	}
 	return goOn
 }
@@ -38,43 +42,45 @@ func (f *Fanout) Prepare(ctx context.Context, plan connectors.Plan) (goOn bool) 
 // Load runs produce, which streams a source, and returns once every target has
 // published or failed. Its error is that of produce, unless all failed first.
 func (f *Fanout) Load(ctx context.Context, produce func(context.Context, *connectors.Queue) error) error {
-	return Pump(ctx, produce, func(ctx context.Context, in *connectors.Queue) {
+	var unkept error
+	err := Pump(ctx, produce, func(ctx context.Context, in *connectors.Queue) {
 		var loading, rest sync.WaitGroup
+		targets := 0
 		queues := make([]*connectors.Queue, len(f.Sinks))
 		for i, sink := range f.Sinks {
 			queues[i] = connectors.NewQueue()
+			first := targets
+			targets += len(sink.Status())
 			loading.Go(func() {
-				sink.Load(ctx, queues[i])
+				sink.Load(ctx, queues[i], func(target int, reject connectors.Reject) error { return f.Reject(first+target, reject) })
 				rest.Go(queues[i].Drain)
 				rest.Go(sink.Close) // a failed target is cleared while the others load
 			})
 		}
 		sharing, stop := context.WithCancel(ctx)
-		rest.Go(func() { f.share(sharing, in, queues) })
+		rest.Go(func() { unkept = f.share(sharing, in, queues) })
 		loading.Wait()
 		stop()
 		rest.Wait()
 	})
+	return cmp.Or(unkept, err)
 }
 
-// share passes each item of in to every queue.
-func (f *Fanout) share(ctx context.Context, in *connectors.Queue, queues []*connectors.Queue) {
+// share passes each item of in to every queue. Its error is that of Reject.
+func (f *Fanout) share(ctx context.Context, in *connectors.Queue, queues []*connectors.Queue) (unkept error) {
 	for {
 		item, err := in.Pop(ctx)
-		if err != nil {
+		if item.Reject != nil {
+			// A sink only counts it, so its values need cross no link.
+			unkept, item.Reject = f.Reject(-1, *item.Reject), &connectors.Reject{}
+		}
+		if err != nil || unkept != nil {
 			for _, q := range queues {
 				q.Close(err == io.EOF)
 			}
-			return
+			return unkept
 		}
-		f.mu.Lock()
-		if read := &f.read[item.Table]; item.Batch != nil {
-			read.Rows += int64(item.Batch.Rows)
-			f.bytes += item.Batch.ValueBytes()
-		} else {
-			read.Finished = true
-		}
-		f.mu.Unlock()
+		f.count(item)
 		for _, q := range queues {
 			if item.Batch != nil {
 				item.Batch.Retain()
@@ -82,6 +88,20 @@ func (f *Fanout) share(ctx context.Context, in *connectors.Queue, queues []*conn
 			q.Push(item)
 		}
 		item.Release()
+	}
+}
+
+func (f *Fanout) count(item connectors.Item) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch read := &f.read[item.Table]; {
+	case item.Batch != nil:
+		read.Rows += int64(item.Batch.Rows)
+		f.bytes += item.Batch.ValueBytes()
+	case item.Reject != nil:
+		read.Rejected++
+	default:
+		read.Finished, read.Fixed = true, item.Fixed
 	}
 }
 

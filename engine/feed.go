@@ -3,24 +3,40 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
+	"github.com/penstock/penstock/flowctl"
 )
+
+// queryTable names the result of a query, unless --into does.
+const queryTable = "query"
 
 // feed reads a source in this process.
 type feed struct {
-	source   connectors.Source
+	selection connectors.Selection
+	casts     casts
+	fixes     []fix
+	room      connectors.Room
+	// raw is the budget of batches that are yet to be shaped. A reader holds one
+	// while it waits for room for the result, so the two cannot share a budget.
+	raw *flowctl.Budget
+
+	source connectors.Source
+	// hasSQL says that the source keeps to a limit by itself.
+	hasSQL   bool
+	close    func() error
 	snapshot connectors.Snapshot
 	contents connectors.Contents
-	room     connectors.Room
-	// asNeeded says that readers beyond the first work only while the targets wait.
-	asNeeded bool
+	shapes   []shape
 	// verbatim marks the tables whose rows pass in the source's own format.
 	verbatim []bool
-	close    func() error
+	reading  *reading
 }
 
 // OpenFeed takes a snapshot of the selected tables of a source.
@@ -41,46 +57,129 @@ func (e *Engine) openFeed(ctx context.Context, client *remote.Client, at connect
 		return nil, err
 	} else if driver.OpenSource == nil {
 		return nil, connectors.Usagef("%s: can only be a target; the source comes first", at.Scheme)
-	}
-	readers := lanesWithin(room, cmp.Or(selection.Readers, defaultLanes(at)))
-	source, err := driver.OpenSource(ctx, at, connectors.Options{Memory: room.Endpoint, Lanes: readers, Stdin: e.Stdin})
-	if err != nil {
+	} else if err := checkTakesSQL(at, driver, "--query or --where", selection.Query+selection.Where); err != nil {
 		return nil, err
 	}
-	f := &feed{source: source, room: room, asNeeded: selection.Readers == 0, close: sync.OnceValue(source.Close)}
-	if err := f.takeSnapshot(ctx, selection, readers); err != nil {
+	f := &feed{selection: selection, room: room, hasSQL: driver.System != ""}
+	if f.casts, err = parseCasts(selection.Cast); err != nil {
+		return nil, err
+	} else if f.fixes, err = parseFixes(selection.Fix); err != nil {
+		return nil, err
+	}
+	options := connectors.Options{Memory: room.Endpoint, Lanes: lanesWithin(room, cmp.Or(selection.Readers, defaultLanes(at))), Stdin: e.Stdin}
+	if len(f.casts)+len(f.fixes)+len(selection.Columns) > 0 {
+		f.raw = flowctl.NewBudget(room.Endpoint / 4)
+		options.Memory /= 2 // the last quarter is for the shapers
+	}
+	listing, err := f.open(ctx, driver, at, options)
+	if err == nil && at.Scheme == "file" && len(listing.Tables) > 1 && isPlainName(selection.Into) && len(selection.Tables)+len(selection.Exclude) == 0 {
+		f.close()
+		at.Options = maps.Clone(at.Options)
+		at.Options.Set("table", selection.Into) // so the files are parts of one table
+		listing, err = f.open(ctx, driver, at, options)
+	}
+	if err == nil {
+		err = f.takeSnapshot(ctx, listing, options.Lanes)
+	}
+	if err != nil {
 		f.close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *feed) takeSnapshot(ctx context.Context, selection connectors.Selection, readers int) error {
-	listing, err := f.source.List(ctx)
-	if err != nil {
+// checkTakesSQL refuses a user's SQL where it cannot or may not run.
+func checkTakesSQL(at connectors.Endpoint, driver connectors.Driver, flag, sql string) error {
+	if sql != "" && driver.System == "" {
+		return connectors.Usagef("%s needs a database that runs SQL, and this is none; copy by way of a SQLite file", flag)
+	} else if sql != "" && at.RefusesSQL {
+		return fmt.Errorf("the node runs no SQL from a caller, so it refuses %s; its owner can start it with --allow-sql NAME", flag)
+	}
+	return nil
+}
+
+func (f *feed) open(ctx context.Context, driver connectors.Driver, at connectors.Endpoint, options connectors.Options) (listing connectors.Listing, err error) {
+	f.close = func() error { return nil }
+	if f.source, err = driver.OpenSource(ctx, at, options); err != nil {
+		return listing, err
+	}
+	f.close = sync.OnceValue(f.source.Close)
+	return f.source.List(ctx)
+}
+
+func (f *feed) takeSnapshot(ctx context.Context, listing connectors.Listing, readers int) (err error) {
+	s := &f.selection
+	namesOf := func(table connectors.TableName) aliases {
+		return aliasesOf(table, connectors.TableName{Schema: cmp.Or(table.Schema, listing.DefaultSchema), Name: table.Name}, into(s.Into, table, listing.DefaultSchema))
+	}
+	request := connectors.Request{
+		Query: s.Query, Where: s.Where, VisibleRows: s.VisibleRows, Readers: readers, Survey: s.Survey,
+		KeepInvalidText: slices.Contains(s.Fix, fixInvalidUTF8),
+		AsText: func(table connectors.TableName, column string) bool {
+			return slices.ContainsFunc(f.casts, func(c cast) bool { return c.namesColumn(namesOf(table), column) })
+		},
+	}
+	if s.Query != "" {
+		request.Tables = []connectors.TableName{{Name: queryTable}}
+	} else if request.Tables, err = chooseTables(listing, *s); err != nil {
 		return err
 	}
-	request := connectors.Request{Readers: readers, Survey: selection.Survey}
-	request.AsText = func(table connectors.TableName, column string) bool {
-		return slices.ContainsFunc(selection.AsText, func(text string) bool { return namesColumn(text, table, column) })
+	if s.Limit != nil {
+		request.Limit = max(*s.Limit, 1)
 	}
-	if request.Tables, err = chooseTables(listing, selection); err != nil {
-		return err
+	if s.MaxRejects > 0 {
+		request.Reject = f.rejectUnread
+	}
+	picker := picker{entries: s.Columns, namesOf: namesOf, tables: request.Tables}
+	if len(s.Columns) > 0 {
+		request.Pick = picker.pick
 	}
 	if f.snapshot, err = f.source.Snapshot(ctx, request); err != nil {
 		return err
 	}
-	f.snapshot.Tables = slices.Clone(f.snapshot.Tables)
-	for i, table := range f.snapshot.Tables {
-		if err := table.Check(); err != nil {
+	tables := slices.Clone(f.snapshot.Tables)
+	for i := range tables {
+		if err := tables[i].Check(); err != nil {
 			return err
-		} else if table.Name.Schema == listing.DefaultSchema {
-			f.snapshot.Tables[i].Name.Schema = ""
+		}
+		picked, err := picker.remaining(tables[i])
+		if err != nil {
+			return err
+		}
+		f.shapes = append(f.shapes, newShape(&tables[i], namesOf(tables[i].Name), picked, f.casts, f.fixes))
+		dropSchema(&tables[i], listing.DefaultSchema)
+	}
+	if s.Limit != nil && *s.Limit == 0 {
+		f.snapshot.Chunks = nil
+	} else if s.Limit != nil && !f.hasSQL {
+		f.snapshot.Readers = 1 // so that the rows are the first ones
+	}
+	for i := 0; s.Limit != nil && i < len(tables); i++ {
+		tables[i].EstimatedRows = min(tables[i].EstimatedRows, *s.Limit)
+	}
+	f.verbatim = make([]bool, len(tables))
+	f.contents = connectors.Contents{
+		DefaultSchema: listing.DefaultSchema, Tables: tables, Notes: slices.Concat(f.snapshot.Notes, picker.notes), Caveats: f.snapshot.Caveats,
+	}
+	return f.casts.checkUsed(tables[0])
+}
+
+// dropSchema has a table, and its parents, named without the default schema.
+func dropSchema(table *connectors.Table, defaultSchema string) {
+	table.ForeignKeys = slices.Clone(table.ForeignKeys)
+	names := []*connectors.TableName{&table.Name}
+	for i := range table.ForeignKeys {
+		names = append(names, &table.ForeignKeys[i].Parent)
+	}
+	for _, name := range names {
+		if name.Schema == defaultSchema {
+			name.Schema = ""
 		}
 	}
-	f.verbatim = make([]bool, len(f.snapshot.Tables))
-	f.contents = connectors.Contents{DefaultSchema: listing.DefaultSchema, Tables: f.snapshot.Tables, Notes: f.snapshot.Notes}
-	return nil
+}
+
+func isPlainName(template string) bool {
+	return template != "" && !strings.Contains(template, "{table}")
 }
 
 func (f *feed) Contents() connectors.Contents { return f.contents }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -59,16 +60,37 @@ func (j *Job) check(drivers connectors.Drivers) error {
 	case j.Method != "" && !slices.Contains(methods, j.Method):
 		slices.Sort(methods)
 		return connectors.Usagef("--method takes one of %s, not %q", strings.Join(slices.Compact(methods), ", "), j.Method)
+	case j.Limit != nil && *j.Limit < 0 || j.MaxRejects < 0:
+		return connectors.Usagef("--limit and --max-rejects take a number from 0 up")
+	case j.Query != "" && len(j.Tables)+len(j.Exclude)+len(j.Where) > 0:
+		return connectors.Usagef("--query says by itself what to read; leave out --tables, --exclude and --where")
+	case j.TargetWhere != "" && j.Mode != connectors.Replace:
+		return connectors.Usagef("--target-where bounds what --mode replace deletes; add that, or leave it out")
+	case j.Where != "" && j.TargetWhere == "" && j.Mode == connectors.Replace:
+		return connectors.Usagef("--mode replace with --where would also delete the rows that were not read; " +
+			"give the condition again in --target-where, or --target-where true to delete them all")
 	}
-	if err := checkMode(j.Mode); err != nil {
-		return err
+	for _, skip := range j.Skip {
+		if skips[skip] == nil {
+			return connectors.Usagef("--skip takes %s; not %q", Skips(), skip)
+		}
 	}
-	return j.Compress.Check()
+	_, casts := parseCasts(j.Cast)
+	_, fixes := parseFixes(j.Fix)
+	_, names := newNamer(j, "")
+	return cmp.Or(checkMode(j.Mode), casts, fixes, names, j.Compress.Check())
+}
+
+func (j *Job) selection(survey bool) connectors.Selection {
+	return connectors.Selection{
+		Tables: j.Tables, Exclude: j.Exclude, Query: j.Query, Columns: j.Columns, Where: j.Where, Limit: j.Limit, VisibleRows: j.VisibleRows,
+		Into: j.Into, Cast: j.Cast, Fix: j.Fix, MaxRejects: j.MaxRejects, Survey: survey, Readers: j.Parallel,
+	}
 }
 
 func checkMode(mode connectors.Mode) error {
-	if !slices.Contains([]connectors.Mode{"", connectors.Create, connectors.Replace, connectors.Append}, mode) {
-		return connectors.Usagef("--mode takes create, replace or append, not %q", mode)
+	if !slices.Contains([]connectors.Mode{"", connectors.Create, connectors.Replace, connectors.Append, connectors.Upsert}, mode) {
+		return connectors.Usagef("--mode takes create, replace, append or upsert, not %q", mode)
 	}
 	return nil
 }

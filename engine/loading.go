@@ -20,6 +20,9 @@ import (
 type loading struct {
 	target     connectors.Target
 	allowEmpty bool
+	// rejects counts the source's too, and keep gets the target's own.
+	rejects allowance
+	keep    func(connectors.Reject) error
 	// startLoader is set by run, and called with mu held.
 	startLoader func()
 
@@ -37,8 +40,8 @@ type loading struct {
 type tableWork struct {
 	*connectors.Load
 	batches []queuedBatch
-	// Rows that came, that loaders took, and that the target says it stored.
-	received, taken, stored int64
+	// Rows that came, that loaders took, that were set aside, and that the target says it stored.
+	received, taken, rejected, stored int64
 	// runs are open on the table, and waiting of them for a batch.
 	runs, waiting   int
 	ended, finished bool
@@ -50,9 +53,9 @@ type queuedBatch struct {
 	first int64
 }
 
-func newLoading(target connectors.Target, loads []*connectors.Load, loaders int, allowEmpty bool) *loading {
+func newLoading(target connectors.Target, loads []*connectors.Load, loaders int, plan connectors.Plan) *loading {
 	l := &loading{
-		target: target, allowEmpty: allowEmpty, changed: make(chan struct{}),
+		target: target, allowEmpty: plan.AllowEmpty, rejects: allowance{most: plan.MaxRejects}, changed: make(chan struct{}),
 		tables: make([]tableWork, len(loads)), unfinished: len(loads), mostLoaders: max(loaders, 1),
 	}
 	for i, load := range loads {
@@ -134,6 +137,9 @@ func (l *loading) grow() {
 
 func (l *loading) add(item connectors.Item) error {
 	t := &l.tables[item.Table]
+	if item.Reject != nil {
+		return l.rejects.spend(func() error { return fmt.Errorf("table %s: the source set another row aside", t.Name) })
+	}
 	if item.Batch != nil {
 		if len(t.batches) == 0 {
 			l.queued = append(l.queued, item.Table)
@@ -146,9 +152,6 @@ func (l *loading) add(item connectors.Item) error {
 	}
 	if item.Rows != t.received {
 		return fmt.Errorf("table %s: the source read %d rows, but %d arrived", t.Name, item.Rows, t.received)
-	}
-	if item.Rows == 0 && t.Replace && t.Existing.HasRows && !l.allowEmpty {
-		return fmt.Errorf("table %s: the source has no rows, so replacing would only empty it; if that is meant, add --allow-empty", t.Name)
 	}
 	t.ended = true
 	l.offerFinish(item.Table)
@@ -184,7 +187,7 @@ func (l *loading) serve(ctx context.Context) error {
 		return err
 	}
 	defer loader.Close()
-	var converter codec.Converter
+	var sieve codec.Sieve
 	for {
 		var task func() error
 		err := l.await(ctx, func() bool {
@@ -193,7 +196,7 @@ func (l *loading) serve(ctx context.Context) error {
 				table := l.finishable[0]
 				l.finishable, task = l.finishable[1:], func() error { return l.finish(ctx, loader, table) }
 			case len(l.queued) > 0:
-				r := &run{loading: l, table: l.queued[0], converter: &converter}
+				r := &run{loading: l, table: l.queued[0], sieve: &sieve}
 				r.unread = l.take(r.table)
 				l.tables[r.table].runs++
 				task = func() error { return r.load(ctx, loader) }
@@ -216,11 +219,14 @@ func (l *loading) serve(ctx context.Context) error {
 
 func (l *loading) finish(ctx context.Context, loader connectors.Loader, table int) error {
 	t := &l.tables[table]
-	if t.stored != t.received {
+	if t.stored != t.received-t.rejected {
 		return fmt.Errorf("table %s: %d rows were read, but the target stored %d; look for a trigger or a rule that drops rows",
-			t.Name, t.received, t.stored)
+			t.Name, t.received-t.rejected, t.stored)
 	}
 	t.Rows = t.stored
+	if err := l.checkNotEmptied(t); err != nil {
+		return err
+	}
 	start := time.Now()
 	if err := loader.Finish(ctx, table); err != nil {
 		return inTable(t.Name, err)
@@ -234,8 +240,15 @@ func (l *loading) finish(ctx context.Context, loader connectors.Loader, table in
 	return nil
 }
 
+func (l *loading) checkNotEmptied(t *tableWork) error {
+	if t.Rows == 0 && t.Replace && t.Existing.HasRows && !l.allowEmpty {
+		return fmt.Errorf("table %s: there are no rows to load, so replacing would only delete; if that is meant, add --allow-empty", t.Name)
+	}
+	return nil
+}
+
 func inTable(name connectors.TableName, err error) error {
-	if errors.Is(err, connectors.ErrStopped) {
+	if _, named := errors.AsType[explained](err); named || errors.Is(err, connectors.ErrStopped) {
 		return err
 	}
 	return fmt.Errorf("table %s: %w", name, err)
@@ -246,28 +259,8 @@ func (l *loading) progress() ([]connectors.Progress, time.Duration) {
 	defer l.mu.Unlock()
 	tables := make([]connectors.Progress, len(l.tables))
 	for i := range l.tables {
-		tables[i] = connectors.Progress{Rows: l.tables[i].taken, Finished: l.tables[i].finished}
+		t := &l.tables[i]
+		tables[i] = connectors.Progress{Rows: t.taken - t.rejected, Rejected: t.rejected, Finished: t.finished}
 	}
 	return tables, l.behind.read()
-}
-
-// stopwatch adds up the time for which something was so.
-type stopwatch struct {
-	total time.Duration
-	since time.Time // zero while it is not
-}
-
-func (s *stopwatch) set(running bool) {
-	if running && s.since.IsZero() {
-		s.since = time.Now()
-	} else if !running {
-		s.total, s.since = s.read(), time.Time{}
-	}
-}
-
-func (s *stopwatch) read() time.Duration {
-	if s.since.IsZero() {
-		return s.total
-	}
-	return s.total + time.Since(s.since)
 }

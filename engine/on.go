@@ -41,7 +41,15 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 	}
 	var report Report
 	var malformed error
-	final, err := e.Client(&Job{}).Run(ctx, runner, text, WatchInterval(0), func(text json.RawMessage) {
+	keep := func(r remote.Reject) error {
+		if e.Rejects == nil {
+			return nil
+		} else if r.Row == nil {
+			return e.Rejects.Reset()
+		}
+		return e.Rejects.Add(*r.Row)
+	}
+	final, err := e.Client(&Job{}).Run(ctx, runner, text, keep, WatchInterval(0), func(text json.RawMessage) {
 		report = Report{}
 		if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
 			watch(report)

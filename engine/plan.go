@@ -3,109 +3,187 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 )
 
-// cast is one value of --cast.
-type cast struct {
-	// from is "table.column", or a type as the source or Penstock names it.
-	from string
-	to   codec.Type
+// skips are the values of --skip.
+var skips = map[string]func(*connectors.Table){
+	"primary-keys": func(t *connectors.Table) { t.PrimaryKey = nil },
+	"indexes":      func(t *connectors.Table) { t.Indexes = nil },
+	"foreign-keys": func(t *connectors.Table) { t.ForeignKeys = nil },
+	"checks":       func(t *connectors.Table) { t.Checks = nil },
+	"defaults":     eachColumn(func(c *connectors.Column) { c.Default = nil }),
+	"identity":     eachColumn(func(c *connectors.Column) { c.Identity = nil }),
+	"not-null":     eachColumn(func(c *connectors.Column) { c.NotNull = false }),
+	"comments": func(t *connectors.Table) {
+		t.Comment = ""
+		eachColumn(func(c *connectors.Column) { c.Comment = "" })(t)
+	},
 }
 
-func parseCasts(texts []string) ([]cast, error) {
-	casts := make([]cast, len(texts))
-	for i, text := range texts {
-		at := strings.LastIndex(text, "=")
-		if at <= 0 {
-			return nil, connectors.Usagef("--cast takes table.column=TYPE or TYPE=TYPE, not %q", text)
+// Skips lists the values of --skip.
+func Skips() string { return strings.Join(slices.Sorted(maps.Keys(skips)), ", ") }
+
+func eachColumn(change func(*connectors.Column)) func(*connectors.Table) {
+	return func(t *connectors.Table) {
+		for i := range t.Columns {
+			change(&t.Columns[i])
 		}
-		to, err := codec.ParseType(text[at+1:])
-		if err != nil {
-			return nil, connectors.Usagef("--cast %s: %w", text, err)
-		}
-		casts[i] = cast{strings.TrimSpace(text[:at]), to}
 	}
-	return casts, nil
 }
 
-// namesColumn reports whether text is "table.column" or "schema.table.column".
-func namesColumn(text string, table connectors.TableName, column string) bool {
-	return strings.EqualFold(text, table.Name+"."+column) || strings.EqualFold(text, table.String()+"."+column)
+// renamed is what a table of the source, and each of its columns, is called in the targets.
+type renamed struct {
+	table   connectors.TableName
+	aliases aliases
+	columns map[string]string
 }
 
-func (c cast) namesType(column connectors.Column) bool {
-	named, err := codec.ParseType(c.from)
-	return strings.EqualFold(c.from, column.Native.Type) || err == nil && named == column.Type
+// all returns the new names of columns, or nil if one is not copied.
+func (r renamed) all(columns []string) (names []string) {
+	for _, column := range columns {
+		if names = append(names, r.columns[column]); r.columns[column] == "" {
+			return nil
+		}
+	}
+	return names
 }
 
-// makePlan gives the source's tables the names and types that the job asks for.
-func makePlan(job *Job, casts []cast, contents connectors.Contents) (connectors.Plan, error) {
+// makePlan gives the source's tables the names and the schema that the job asks for.
+func makePlan(job *Job, contents connectors.Contents) (connectors.Plan, error) {
 	plan := connectors.Plan{
-		Mode: job.Mode, AllowEmpty: job.AllowEmpty, Method: job.Method, Loaders: cmp.Or(job.Loaders, job.Parallel), Trial: job.Trial,
+		Tables: slices.Clone(contents.Tables), Mode: job.Mode, AllowEmpty: job.AllowEmpty, MaxRejects: job.MaxRejects,
+		Method: job.Method, Loaders: cmp.Or(job.Loaders, job.Parallel), Trial: job.Trial, DryRun: job.DryRun,
 	}
-	used, sources := make([]bool, len(casts)), map[connectors.TableName]connectors.TableName{}
-	for _, table := range contents.Tables {
-		from := table.Name
-		plan.Forms = append(plan.Forms, table.Types())
-		table.Name, table.Columns = into(job.Into, from, contents.DefaultSchema), slices.Clone(table.Columns)
-		if other, taken := sources[table.Name]; taken {
-			return plan, connectors.Usagef("tables %s and %s would both be copied into %s; choose one with -t, or put {table} or {schema} in --into; "+
-				"to read several files as one table, add ?table=NAME to their path",
-				other, from, table.Name)
-		}
-		sources[table.Name] = from
-		for i, column := range table.Columns {
-			byName := false // which beats a cast of the column's type
-			for n, c := range casts {
-				named := namesColumn(c.from, from, column.Name) || namesColumn(c.from, table.Name, column.Name)
-				if !named && !c.namesType(column) {
-					continue
-				}
-				if used[n] = true; named || !byName {
-					table.Columns[i].Type, table.Columns[i].Native, table.RowFormat, byName = c.to, connectors.Native{}, "", named
-				}
-			}
-		}
-		plan.Tables = append(plan.Tables, table)
+	if !strings.EqualFold(job.TargetWhere, "true") { // which any target can take
+		plan.TargetWhere = job.TargetWhere
 	}
-	if unused := slices.Index(used, false); unused >= 0 {
-		first := contents.Tables[0]
-		return plan, connectors.Usagef("--cast %q matches no column and no type; name a column as in %s.%s", casts[unused].from, first.Name, first.Columns[0].Name)
+	namer, err := newNamer(job, contents.DefaultSchema)
+	if err != nil {
+		return plan, err
+	}
+	renames, err := renameAll(namer, contents.Tables)
+	if err != nil {
+		return plan, err
+	}
+	var all aliases
+	for _, r := range renames {
+		all = append(all, r.aliases...)
+	}
+	for i := range plan.Tables {
+		table := &plan.Tables[i]
+		table.Columns = slices.Clone(table.Columns)
+		for _, skip := range job.Skip {
+			skips[skip](table)
+		}
+		if err := chooseKey(table, job.PrimaryKey, renames[table.Name], all, len(plan.Tables) == 1); err != nil {
+			return plan, err
+		}
+		renameTable(table, renames, namer.style)
 	}
 	return plan, CheckPlan(plan)
 }
 
-// into returns the name of a table in the targets.
-func into(template string, from connectors.TableName, defaultSchema string) connectors.TableName {
-	if template == "" {
-		return from
+func renameAll(namer *namer, tables []connectors.Table) (map[connectors.TableName]renamed, error) {
+	renames, sources := map[connectors.TableName]renamed{}, map[connectors.TableName]connectors.TableName{}
+	for _, table := range tables {
+		r, columns := renamed{columns: map[string]string{}}, map[string]string{}
+		r.table, r.aliases = namer.table(table.Name)
+		if other, taken := sources[r.table]; taken {
+			return nil, connectors.Usagef("tables %s and %s would both be copied into %s; choose one with -t, put {table} or {schema} in --into, "+
+				"or give one another name with --rename '%[2]s=NAME'", other, table.Name, r.table)
+		}
+		for i, name := range namer.columns(&table, r.aliases) {
+			from := table.Columns[i].Name
+			if other, taken := columns[name]; taken && other == from {
+				return nil, fmt.Errorf("table %s has two columns named %q; in a query, name one of them with AS", table.Name, name)
+			} else if taken {
+				return nil, connectors.Usagef("columns %q and %q of table %s would both be named %q; give one another name with --rename '%[3]s.%[2]s=NAME'",
+					other, from, table.Name, name)
+			}
+			r.columns[from], columns[name] = name, from
+		}
+		renames[table.Name], sources[r.table] = r, table.Name
 	}
-	// The template is split first, so that a dot in a name stays in it.
-	fill := strings.NewReplacer("{schema}", cmp.Or(from.Schema, defaultSchema), "{table}", from.Name).Replace
-	if before, after, qualified := strings.Cut(template, "."); qualified {
-		return connectors.TableName{Schema: fill(before), Name: fill(after)}
+	return renames, namer.checkUsed(tables[0])
+}
+
+// chooseKey applies --primary-key. Among several tables, one that has a key keeps
+// it unless the flag names that table.
+func chooseKey(table *connectors.Table, entries []string, r renamed, all aliases, only bool) error {
+	if len(table.PrimaryKey) > 0 && !only {
+		entries = slices.DeleteFunc(slices.Clone(entries), func(entry string) bool {
+			_, own := r.aliases.column(entry)
+			return !own
+		})
 	}
-	return connectors.TableName{Name: fill(template)}
+	key, err := listedColumns("--primary-key", entries, table, r.aliases, all)
+	if err != nil { // the flag may have the new names
+		after := connectors.Table{Name: table.Name}
+		for _, c := range table.Columns {
+			after.Columns = append(after.Columns, connectors.Column{Name: r.columns[c.Name]})
+		}
+		key, err = listedColumns("--primary-key", entries, &after, r.aliases, all)
+	}
+	if key == nil {
+		return err
+	}
+	if len(table.PrimaryKey) > 0 && !slices.Equal(key, table.PrimaryKey) {
+		former := connectors.Index{Unique: true, Constraint: true}
+		for _, name := range table.KeyNames(strings.Clone) {
+			former.Keys = append(former.Keys, connectors.IndexKey{Column: name})
+		}
+		table.Indexes = append(slices.Clone(table.Indexes), former)
+	}
+	table.PrimaryKey, table.KeyChosen = key, true
+	return nil
+}
+
+// renameTable leaves an empty name or list where a column or a parent is not
+// copied, for each target that would have made that index or key to say so.
+func renameTable(table *connectors.Table, renames map[connectors.TableName]renamed, style func(string) string) {
+	own := renames[table.Name]
+	if table.Name != own.table {
+		table.Was, table.Name = table.Name.String(), own.table
+	}
+	for i, c := range table.Columns {
+		if name := own.columns[c.Name]; name != c.Name {
+			table.Columns[i].Name, table.Columns[i].Was = name, c.Name
+			table.Altered = append(slices.Clip(table.Altered), c.Name)
+		}
+	}
+	table.Indexes, table.ForeignKeys = slices.Clone(table.Indexes), slices.Clone(table.ForeignKeys)
+	for i := range table.Indexes {
+		index := &table.Indexes[i]
+		index.Name, index.Keys = style(index.Name), slices.Clone(index.Keys)
+		for n, key := range index.Keys {
+			index.Keys[n].Column = own.columns[key.Column]
+		}
+	}
+	for i := range table.ForeignKeys {
+		key := &table.ForeignKeys[i]
+		parent, copied := renames[key.Parent]
+		if key.Name, key.Columns, key.ParentColumns = style(key.Name), own.all(key.Columns), parent.all(key.ParentColumns); copied {
+			key.Parent = parent.table
+		}
+	}
 }
 
 // CheckPlan refuses a plan that makes no sense, as one from a caller may.
 func CheckPlan(plan connectors.Plan) error {
-	if len(plan.Tables) == 0 || len(plan.Forms) != len(plan.Tables) {
-		return fmt.Errorf("the plan has %d tables, and types for %d", len(plan.Tables), len(plan.Forms))
+	if len(plan.Tables) == 0 {
+		return fmt.Errorf("the plan has no tables")
 	}
 	seen := map[connectors.TableName]bool{}
-	for i, table := range plan.Tables {
+	for _, table := range plan.Tables {
 		if err := table.Check(); err != nil {
 			return err
-		}
-		invalid := func(t codec.Type) bool { return !t.Valid() }
-		if len(plan.Forms[i]) != len(table.Columns) || slices.ContainsFunc(plan.Forms[i], invalid) || seen[table.Name] {
-			return fmt.Errorf("the plan has table %s twice, or with the wrong types", table.Name)
+		} else if seen[table.Name] {
+			return fmt.Errorf("the plan has table %s twice", table.Name)
 		}
 		seen[table.Name] = true
 	}

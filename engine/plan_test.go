@@ -63,6 +63,18 @@ func TestAWrongJobIsRefusedWithTheWayOut(t *testing.T) {
 		{engine.Job{Cast: []string{"orders.id"}}, engine.ExitUsage, "table.column=TYPE"},
 		{engine.Job{Cast: []string{"orders.id=money"}}, engine.ExitUsage, "is not a type"},
 		{engine.Job{Cast: []string{"orders.di=text"}}, engine.ExitUsage, "matches no column"},
+		{engine.Job{Fix: []string{"zero-dates"}}, engine.ExitUsage, "zero-date=null"},
+		{engine.Job{Skip: []string{"triggers"}}, engine.ExitUsage, "foreign-keys"},
+		{engine.Job{Names: "camel"}, engine.ExitUsage, "snake"},
+		{engine.Job{Names: "lower"}, engine.ExitUsage, "--rename 'users=NAME'"},
+		{engine.Job{Rename: []string{"orders.di=x"}}, engine.ExitUsage, "matches no table and no column"},
+		{engine.Job{Rename: []string{"orders.id=label"}}, engine.ExitUsage, "would both be named"},
+		{engine.Job{Columns: []string{"lable"}}, engine.ExitFailed, "choose from id, label"},
+		{engine.Job{Where: "id = 1"}, engine.ExitUsage, "needs a database"},
+		{engine.Job{Query: "SELECT 1", Tables: []string{"orders"}}, engine.ExitUsage, "leave out --tables"},
+		{engine.Job{Where: "id = 1", Mode: "replace"}, engine.ExitUsage, "--target-where"},
+		{engine.Job{TargetWhere: "id = 1"}, engine.ExitUsage, "--mode replace"},
+		{engine.Job{Limit: new(int64(-1))}, engine.ExitUsage, "--limit"},
 		{engine.Job{Targets: []string{"mem://to"}}, engine.ExitUsage, "twice"},
 		{engine.Job{Targets: []string{"gen:narrow"}}, engine.ExitUsage, "only be a source"},
 		{engine.Job{Targets: []string{"postgre://host/db"}}, engine.ExitUsage, "postgres:"},
@@ -85,7 +97,7 @@ func TestACastOfAColumnBeatsOneOfItsType(t *testing.T) {
 		t.Errorf("id is %v", to.Table("t").Columns[0].Type)
 	}
 	r.Refused(engine.Job{Source: "mem://from", Targets: []string{"mem://to"}, Into: "u", Cast: []string{"bigint=boolean"}},
-		engine.ExitFailed, "table u, column id (boolean), the row with id = 7: the value 7 is out of range", "--cast 'u.id=TYPE'")
+		engine.ExitFailed, "table t, column id (boolean), the row with id = 7: the value 7 is out of range", "--cast 't.id=TYPE'")
 }
 
 func TestExistingColumnsMatchByName(t *testing.T) {

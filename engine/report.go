@@ -30,7 +30,9 @@ type Report struct {
 	Bottleneck string `json:"bottleneck"`
 	Advice     string `json:"advice,omitempty"`
 	Source     string `json:"source,omitempty"`
-	// Notes are about the source.
+	DryRun     bool   `json:"dry_run,omitempty"`
+	// Notes are about the source, and Caveats say how it falls short of one snapshot.
+	Caveats []string       `json:"caveats,omitempty"`
 	Notes   []string       `json:"notes,omitempty"`
 	Targets []TargetReport `json:"targets"`
 }
@@ -39,11 +41,15 @@ type Report struct {
 type TargetReport struct {
 	Target string `json:"target"`
 	// OK says that the target has published all its tables.
-	OK     bool          `json:"ok"`
-	Error  string        `json:"error,omitempty"`
-	Method string        `json:"method,omitempty"`
-	Notes  []string      `json:"notes,omitempty"`
-	Tables []TableReport `json:"tables"`
+	OK     bool     `json:"ok"`
+	Error  string   `json:"error,omitempty"`
+	Method string   `json:"method,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+	// Caveats say how it falls short of publishing all tables at once.
+	Caveats []string `json:"caveats,omitempty"`
+	// Plan is set by a dry run, where OK says that the copy could start.
+	Plan   *connectors.Preview `json:"plan,omitempty"`
+	Tables []TableReport       `json:"tables"`
 
 	// Status is all that the target said of itself.
 	Status connectors.Status `json:"-"`
@@ -62,7 +68,9 @@ type TableReport struct {
 	Rejected int64  `json:"rejected"`
 	// Loaded is 0 in the end, unless the target has published.
 	Loaded int64 `json:"loaded"`
-	// Expected and Stage are set only while the copy runs. Expected is 0 if unknown.
+	// Fixed counts the values that --fix changed.
+	Fixed int64 `json:"fixed,omitempty"`
+	// Expected and Stage are set only while the copy runs, or in a dry run. Expected is 0 if unknown.
 	Expected int64 `json:"expected,omitempty"`
 	Stage    Stage `json:"stage,omitempty"`
 }
@@ -89,7 +97,8 @@ func (c *copying) report() Report {
 	elapsed, traffic := time.Since(c.start), c.client.Traffic()
 	r := Report{
 		Seconds: elapsed.Round(time.Millisecond).Seconds(), LinkBytes: traffic.Bytes,
-		Source: c.source.String(), Notes: c.contents.Notes, Targets: make([]TargetReport, len(c.targets)),
+		Source: c.source.String(), DryRun: c.job.DryRun, Notes: c.contents.Notes, Caveats: c.contents.Caveats,
+		Targets: make([]TargetReport, len(c.targets)),
 	}
 	for i, at := range c.targets {
 		r.Targets[i] = TargetReport{Target: at.String(), Tables: []TableReport{}}
@@ -105,19 +114,24 @@ func (c *copying) report() Report {
 			statuses = statuses[1:]
 		}
 	}
-	r.Bytes = bytes
-	r.Bottleneck, r.Advice = bottleneck(&c.job, elapsed, cpuTime()-c.cpuAtStart, traffic, r.Targets)
+	if r.Bytes = bytes; !r.DryRun {
+		r.Bottleneck, r.Advice = bottleneck(&c.job, elapsed, cpuTime()-c.cpuAtStart, traffic, r.Targets)
+	}
 	return r
 }
 
 func (c *copying) describe(target *TargetReport, status connectors.Status, read []connectors.Progress) {
-	target.OK, target.Method, target.Notes = status.Published || status.Tried > 0, status.Method, status.Notes
+	target.OK, target.Method, target.Notes = status.Ended() && status.Failure == nil, status.Method, status.Notes
+	target.Caveats, target.Plan = status.Caveats, status.Preview
 	if target.Status = status; status.Failure != nil {
 		target.Error = status.Failure.Message
 	}
 	for i, read := range read {
 		from := c.contents.Tables[i]
-		table := TableReport{Table: from.Name.String(), Read: read.Rows, Expected: from.EstimatedRows, Stage: Waiting}
+		table := TableReport{
+			Table: from.Name.String(), Read: read.Rows + read.Rejected, Rejected: read.Rejected, Fixed: read.Fixed,
+			Expected: from.EstimatedRows, Stage: Waiting,
+		}
 		if into := c.plan.Tables[i].Name.String(); into != table.Table {
 			table.Into = into
 		}
@@ -125,10 +139,11 @@ func (c *copying) describe(target *TargetReport, status connectors.Status, read 
 			table.Expected = read.Rows
 		}
 		if status.Tables != nil {
+			table.Rejected += status.Tables[i].Rejected
 			switch table.Loaded = status.Tables[i].Rows; {
 			case status.Tables[i].Finished:
 				table.Stage = Finished
-			case read.Finished && table.Loaded == read.Rows:
+			case read.Finished && table.Loaded+table.Rejected == table.Read:
 				table.Stage = Finishing
 			case read.Rows > 0:
 				table.Stage = Loading
@@ -150,7 +165,10 @@ func (r Report) ended(ctx context.Context, err error) Report {
 		target := &r.Targets[i]
 		for n := range target.Tables {
 			table := &target.Tables[n]
-			if table.Expected, table.Stage = 0, ""; !target.OK {
+			if table.Stage = ""; !r.DryRun {
+				table.Expected = 0
+			}
+			if !target.OK {
 				table.Loaded = 0
 			}
 		}
@@ -166,7 +184,7 @@ func (r Report) ended(ctx context.Context, err error) Report {
 	case published > 0 && published == len(r.Targets):
 		r.OK, r.Error = true, ""
 		return r
-	case published > 0:
+	case published > 0 && !r.DryRun:
 		r.Exit = ExitPartial
 	case usage:
 		r.Exit, r.Bottleneck, r.Advice = ExitUsage, "", ""

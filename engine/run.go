@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
@@ -15,8 +13,8 @@ import (
 // until the table ends, or it has nothing to do while other work waits.
 type run struct {
 	*loading
-	table     int
-	converter *codec.Converter
+	table int
+	sieve *codec.Sieve
 	// unread is the batch that the run began with, and lent the loader's latest.
 	unread, lent queuedBatch
 	over         bool
@@ -26,9 +24,17 @@ func (r *run) load(ctx context.Context, loader connectors.Loader) error {
 	t := &r.tables[r.table]
 	defer r.release(&r.unread)
 	defer r.release(&r.lent)
-	stored, err := loader.Load(ctx, r.table, r)
-	if refused, ok := errors.AsType[*codec.ValueError](err); ok && r.lent.Batch != nil {
-		return refusal(t.Load, r.lent, refused)
+	var stored int64
+	var err error
+	if trier, can := loader.(connectors.Trier); can && t.Rejects {
+		stored, err = r.tryAll(ctx, trier)
+	} else {
+		stored, err = loader.Load(ctx, r.table, r)
+	}
+	if explained, ok := errors.AsType[explained](err); ok {
+		return explained
+	} else if refused, ok := errors.AsType[*codec.ValueError](err); ok && r.lent.Batch != nil {
+		return r.explain(r.badRow(&codec.ValueError{Column: refused.Column, Row: r.sieve.Origin(refused.Row), Reason: refused.Reason}))
 	} else if err != nil {
 		return inTable(t.Name, err)
 	}
@@ -39,27 +45,31 @@ func (r *run) load(ctx context.Context, loader connectors.Loader) error {
 	return nil
 }
 
+// explained is an error that names its table, however it is passed on.
+type explained struct{ error }
+
 func (r *run) release(b *queuedBatch) {
-	if r.converter.Forget(); b.Batch != nil {
+	if r.sieve.Forget(); b.Batch != nil {
 		b.Release()
 		b.Batch = nil
 	}
 }
 
 func (r *run) Next(ctx context.Context) (*codec.Batch, error) {
-	r.release(&r.lent)
-	if r.lent, r.unread = r.unread, r.lent; r.lent.Batch == nil && !r.over {
-		if err := r.wait(ctx); err != nil {
-			return nil, err
+	for {
+		r.release(&r.lent)
+		if r.lent, r.unread = r.unread, r.lent; r.lent.Batch == nil && !r.over {
+			if err := r.wait(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if r.over = r.lent.Batch == nil; r.over || len(r.lent.Columns) == 0 { // which is verbatim
+			return r.lent.Batch, nil
+		}
+		if good, err := r.sieve.Sift(r.lent.Batch, r.tables[r.table].Domains, r.refuse); err != nil || good.Rows > 0 {
+			return good, err
 		}
 	}
-	if r.over = r.lent.Batch == nil; r.over {
-		return nil, nil
-	}
-	if len(r.lent.Columns) == 0 { // verbatim
-		return r.lent.Batch, nil
-	}
-	return r.converter.Convert(r.lent.Batch, r.tables[r.table].Domains)
 }
 
 func (r *run) wait(ctx context.Context) error {
@@ -83,37 +93,76 @@ func (r *run) wait(ctx context.Context) error {
 	})
 }
 
-// refusal words the error for a value that the target cannot store unchanged.
-func refusal(load *connectors.Load, b queuedBatch, refused *codec.ValueError) error {
-	row := fmt.Sprintf("row %d", b.first+int64(refused.Row)+1)
-	if len(load.PrimaryKey) > 0 {
-		key := make([]string, len(load.PrimaryKey))
-		for i, column := range load.PrimaryKey {
-			key[i] = load.Columns[column].Name + " = " + shown(&b.Columns[column], refused.Row)
+// tryAll stores the run's batches, but for the rows that the database refuses.
+func (r *run) tryAll(ctx context.Context, trier connectors.Trier) (stored int64, err error) {
+	var view codec.View
+	var all []int
+	// After a refusal, parts shrink until the row is found, and grow again while
+	// they pass. So many bad rows cost a few tries each, and not many whole batches.
+	for part := codec.MaxRows; ; {
+		b, err := r.Next(ctx)
+		if b == nil {
+			return stored, err
 		}
-		row = "the row with " + strings.Join(key, ", ")
+		for len(all) < b.Rows {
+			all = append(all, len(all))
+		}
+		// The first suspects rows hold a bad one.
+		for rows, suspects := all[:b.Rows], 0; len(rows) > 0; {
+			n := min(part, len(rows))
+			if suspects > 0 {
+				n = max(suspects/2, 1)
+			}
+			err := trier.Try(ctx, r.table, view.Of(b, rows[:n]))
+			refused, byValue := errors.AsType[*codec.ValueError](err)
+			switch {
+			case err == nil:
+				stored, rows, suspects, part = stored+int64(n), rows[n:], max(suspects-n, 0), min(max(part, 2*n), codec.MaxRows)
+			case !byValue && !errors.Is(err, connectors.ErrRowRefused):
+				return stored, err
+			case n > 1:
+				suspects, part = n, n/2
+			default:
+				if !byValue {
+					refused = &codec.ValueError{Column: codec.WholeRow, Reason: err}
+				}
+				refused.Row, rows, suspects = r.sieve.Origin(rows[0]), rows[1:], 0
+				if err := r.refuse(refused); err != nil {
+					return stored, err
+				}
+			}
+		}
+		view.Forget()
 	}
-	if refused.Column == codec.WholeRow {
-		return fmt.Errorf("table %s: %s %w; mend it in the source", load.Name, row, refused.Reason)
-	}
-	column := load.Columns[refused.Column].Name
-	wayOut := fmt.Sprintf("mend it in the source, or choose a type that holds it with --cast '%s.%s=TYPE'", load.Name.Name, column)
-	if load.Existing != nil && load.Existing.Columns != nil {
-		wayOut = "mend it in the source, or change the target's column"
-	}
-	if load.Existing != nil && !load.MustHoldOnlyItsRows() && slices.Contains(load.PrimaryKey, refused.Column) {
-		wayOut += "; if the target holds that key already, use another --mode"
-	}
-	return fmt.Errorf("table %s, column %s (%s), %s: the value %s %w; %s", load.Name, column,
-		load.Domains[refused.Column].Declared, row, shown(&b.Columns[refused.Column], refused.Row), refused.Reason, wayOut)
 }
 
-func shown(c *codec.Column, row int) string {
-	switch {
-	case c.Marks[row] == codec.Null:
-		return "NULL"
-	case c.Marks[row] == codec.Present && (c.Type.InWords() || c.Type.Kind == codec.UUID):
-		return string(c.AppendText(nil, row))
+// refuse sets aside a row of the lent batch, if one more may be.
+func (r *run) refuse(refused *codec.ValueError) error {
+	row := r.badRow(refused)
+	if err := r.setAside(r.table, row.reject, func() error { return r.explain(row) }); err != nil {
+		return explained{err}
 	}
-	return connectors.Shown(c.Bytes(row))
+	return nil
+}
+
+func (r *run) badRow(refused *codec.ValueError) badRow {
+	load := r.tables[r.table].Load
+	row := badRow{table: &load.Table, batch: r.lent, ValueError: refused}
+	if refused.Column != codec.WholeRow {
+		row.declared = load.Domains[refused.Column].Declared
+	}
+	return row
+}
+
+func (r *run) explain(row badRow) error {
+	load := r.tables[r.table].Load
+	switch inKey := slices.Contains(load.PrimaryKey, row.Column); {
+	case inKey && load.Upsert && errors.Is(row.Reason, codec.NullRefused):
+		return row.explain("choose a key without NULL with --primary-key")
+	case load.Existing == nil || load.Existing.Columns == nil:
+		return row.explain(row.castAnother())
+	case inKey && !load.Upsert && !load.MustHoldOnlyItsRows():
+		return row.explain("change the target's column; if the target holds that key already, use another --mode")
+	}
+	return row.explain("change the target's column")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,10 +45,12 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 		return err
 	} else if driver.OpenTarget == nil {
 		return connectors.Usagef("%s: can only be a source; the source comes first, then the targets", s.at.Scheme)
+	} else if err := checkTakesSQL(s.at, driver, "--target-where", plan.TargetWhere); err != nil {
+		return err
 	}
 	var notes []string
 	loaders := cmp.Or(plan.Loaders, defaultLoaders(s.at, driver, s.hostCost))
-	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanesWithin(s.room, loaders), Stdout: s.engine.Stdout}
+	options := connectors.Options{Memory: s.room.Endpoint, Lanes: lanesWithin(s.room, loaders), DryRun: plan.DryRun, Stdout: s.engine.Stdout}
 	if slices.Contains(driver.Methods, plan.Method) {
 		options.Method = plan.Method
 	} else if plan.Method != "" {
@@ -66,29 +69,45 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 	if err != nil {
 		return err
 	}
-	loads, err := matchTables(plan, existing)
+	loads, err := matchTables(plan, existing, driver.System)
 	if err != nil {
 		return err
 	}
+	fitSchemas(plan.Tables, loads, driver.System, s.at.RefusesSQL)
 	prepared, err := target.Prepare(ctx, loads)
 	if err != nil {
 		return err
 	}
+	for _, load := range loads {
+		for i := 0; load.Upsert && i < len(load.PrimaryKey); i++ {
+			load.Domains[load.PrimaryKey[i]].NotNull = true
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status.Method, s.status.Notes = prepared.Method, append(notes, prepared.Notes...)
+	s.status.Method, s.status.Notes, s.status.Caveats = prepared.Method, append(notes, prepared.Notes...), prepared.Caveats
 	s.status.Methods, s.status.Loaders, s.trial = driver.Methods, prepared.Loaders, plan.Trial
 	s.status.Single = prepared.Loaders < options.Lanes && prepared.Loaders == 1
-	s.loading = newLoading(target, loads, prepared.Loaders, plan.AllowEmpty)
+	s.loading = newLoading(target, loads, prepared.Loaders, plan)
+	if plan.DryRun {
+		s.status.Preview = preview(loads, prepared, driver.System)
+	}
+	if missing := prepared.MissingGrants; len(missing) > 0 {
+		s.status.Failure = connectors.AsFailure(fmt.Errorf("the copy would fail for want of: %s", strings.Join(missing, "; ")))
+	}
 	return nil
 }
 
-func (s *sink) Load(ctx context.Context, in *connectors.Queue) {
+func (s *sink) Load(ctx context.Context, in *connectors.Queue, reject func(int, connectors.Reject) error) {
 	if s.loading == nil {
 		return
 	}
 	start := time.Now()
+	s.loading.keep = func(row connectors.Reject) error { return reject(0, row) }
 	err := s.loading.run(ctx, in)
+	if err == nil {
+		err = s.loading.sweep(ctx)
+	}
 	if err == nil && s.trial {
 		s.mu.Lock()
 		s.status.Tried = max(time.Since(start), 1)
@@ -121,6 +140,10 @@ func (s *sink) Status() []connectors.Status {
 	if s.loading != nil {
 		tables, behind := s.loading.progress()
 		status.Tables, status.Behind = tables, status.Behind+behind
+		status.Notes = slices.Clip(status.Notes)
+		for i := range tables {
+			status.Notes = append(status.Notes, s.loading.tables[i].Notes()...)
+		}
 	}
 	return []connectors.Status{status}
 }

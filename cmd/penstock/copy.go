@@ -32,6 +32,8 @@ Endpoints:
 Examples:
   penstock copy flights.csv.gz postgres://app@localhost/air
   penstock copy postgres://app@db1/shop mysql://app@db2/shop shop.db -t 'order*,customers' --mode replace
+  penstock copy mysql://app@db2/shop postgres://app@db1/shop --names snake --fix zero-date=null --dry-run
+  penstock copy 'in/*.csv' shop.db --into orders --mode upsert --max-rejects 100 --rejects bad.jsonl
   penstock copy env:SHOP_URL penstock://dc2:7420/pg penstock://dc2:7420/maria --key-file link.key
   penstock copy penstock://dc1:7420/shop penstock://dc2:7420/pg --on dc1:7420 --key-file link.key
 
@@ -43,11 +45,25 @@ func copyCommand(ctx context.Context, args []string) int {
 	f := newFlags("copy", copyHelp)
 	f.StringSliceVarP(&job.Tables, "tables", "t", nil, "`NAMES` or globs such as 'sales.*' (default: every table of the default schema)")
 	f.StringSliceVar(&job.Exclude, "exclude", nil, "`NAMES` or globs of tables to leave out")
+	f.StringVar(&job.Query, "query", "", "read the result of one `SELECT` in place of tables; --into names it")
+	f.StringSliceVar(&job.Columns, "columns", nil, "`NAMES` of the columns to read; TABLE.COLUMN is for one table")
+	f.StringVar(&job.Where, "where", "", "read only the rows that meet this `SQL` condition")
+	limit := f.Int64("limit", 0, "read at most `N` rows of each table; 0 copies only the schema")
+	f.BoolVar(&job.VisibleRows, "visible-rows", false, "copy what row-level security shows of a table, in place of refusing it")
 	f.StringVar(&job.Into, "into", "", "the target table's `NAME`, or a template such as 'old_{schema}.{table}'")
-	f.StringVar((*string)(&job.Mode), "mode", "create", "`MODE` for a table that holds rows: create refuses it; replace; append")
-	f.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty source table replace one that holds rows")
+	f.StringVar(&job.Names, "names", "keep", "the `STYLE` of names in the targets: keep, lower or snake")
+	f.StringArrayVar(&job.Rename, "rename", nil, "`FROM=NAME` renames a table or a column, as in 'orders.zip=postcode'")
+	f.StringSliceVar(&job.Skip, "skip", nil, "`PARTS` to leave out of new tables: "+engine.Skips())
 	f.StringArrayVar(&job.Cast, "cast", nil, "`FROM=TYPE` gives a column or a type another type, as in 'orders.zip=text' or 'tinyint(1)=boolean'")
-	f.IntVar(&job.Parallel, "parallel", 0, "`N` readers, and loaders for each target (default: one for each core, up to 8)")
+	f.StringSliceVar(&job.Fix, "fix", nil, "`FIXES` that change values, and are counted: "+engine.Fixes())
+	f.StringVar((*string)(&job.Mode), "mode", "create", "`MODE` for a table that holds rows: create refuses it; replace; append; upsert")
+	f.StringSliceVar(&job.PrimaryKey, "primary-key", nil, "`COLUMNS` that upsert matches on, and the key of a new table")
+	f.StringVar(&job.TargetWhere, "target-where", "", "replace only the target's rows that meet this `SQL` condition")
+	f.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty source table replace one that holds rows")
+	f.Int64Var(&job.MaxRejects, "max-rejects", 0, "set aside up to `N` bad rows for each target, in place of stopping")
+	rejects := f.String("rejects", "", "the `FILE` for those rows, as lines of JSON (default: standard error)")
+	f.BoolVar(&job.DryRun, "dry-run", false, "show the plan, the DDL, values that might be refused and missing grants; change nothing")
+	f.IntVar(&job.Parallel, "parallel", 0, "`N` readers, and loaders for each target (default: as many as help, up to 8)")
 	f.IntVar(&job.Loaders, "loaders", 0, "`N` loaders for each target")
 	f.StringVar(&job.Method, "method", "", "the load `PATH`: "+methods()+" (default: the fastest that works)")
 	f.StringVar((*string)(&job.Compress), "compress", "auto", "`LEVEL` on links: none, fast, best, or auto to follow whichever of link and CPU is the limit")
@@ -71,10 +87,15 @@ func copyCommand(ctx context.Context, args []string) int {
 	if err == nil {
 		e.Keys, err = resources.apply()
 	}
+	if err == nil {
+		e.Rejects, err = openRejects(*rejects, &job)
+	}
 	if err != nil {
 		return out.print(engine.Failed(err))
 	}
-	job.Rate = int64(resources.rate)
+	if job.Rate = int64(resources.rate); f.Changed("limit") {
+		job.Limit = limit
+	}
 	progress := newProgress(out.to == os.Stderr)
 	var report engine.Report
 	if *on != "" {

@@ -40,6 +40,7 @@ func runNode(ctx context.Context, args []string) error {
 	listen := f.String("listen", "127.0.0.1:"+remote.DefaultPort, "the `HOST:PORT` to listen on")
 	writable := f.StringArray("expose", nil, "serve a database, file or folder as `NAME=URL`; may be repeated")
 	readable := f.StringArray("expose-read", nil, "serve `NAME=URL` only as a source")
+	allowSQL := f.StringSlice("allow-sql", nil, "let callers run their own SQL in the database exposed as `NAME`, with all that its login may do")
 	peers := f.StringSlice("peer", nil, "a node at `HOST:PORT` that a copy run here with --on may dial")
 	resources := f.resources()
 	if err := f.parseNoArguments(args); err != nil {
@@ -64,7 +65,13 @@ func runNode(ctx context.Context, args []string) error {
 		} else if slices.Contains(names, exposed.Name) {
 			return connectors.Usagef("%q is exposed twice; give each a name of its own", exposed.Name)
 		}
+		exposed.At.RefusesSQL = !slices.Contains(*allowSQL, exposed.Name)
 		config.Exposed, names = append(config.Exposed, exposed), append(names, exposed.Name)
+	}
+	for _, name := range *allowSQL {
+		if !slices.Contains(names, name) {
+			return connectors.Usagef("--allow-sql %s names nothing that is exposed; give a NAME of --expose", name)
+		}
 	}
 	for _, peer := range *peers {
 		config.Peers = append(config.Peers, remote.WithPort(peer))

@@ -25,6 +25,8 @@ type reportWriter struct {
 func (w reportWriter) print(r engine.Report) int {
 	if w.asJSON {
 		writeJSON(w.to, r)
+	} else if r.DryRun {
+		writePlan(w.to, r)
 	} else if r.OK || r.Exit == engine.ExitPartial {
 		writeReport(w.to, r)
 	}
@@ -40,7 +42,7 @@ func (w reportWriter) print(r engine.Report) int {
 	for _, failure := range failures {
 		fmt.Fprintln(os.Stderr, "penstock:", printable(failure))
 	}
-	if r.Exit == engine.ExitFailed && slices.ContainsFunc(r.Targets, func(t engine.TargetReport) bool { return len(t.Tables) > 0 }) {
+	if r.Exit == engine.ExitFailed && !r.DryRun && slices.ContainsFunc(r.Targets, func(t engine.TargetReport) bool { return len(t.Tables) > 0 }) {
 		for _, target := range r.Targets {
 			writeNotes(os.Stderr, target.Notes)
 		}
@@ -57,7 +59,7 @@ func writeJSON(to io.Writer, report any) {
 }
 
 func writeReport(to io.Writer, r engine.Report) {
-	var read int64
+	var rows int64 // of the target that took most
 	published := 0
 	for _, target := range r.Targets {
 		if !target.OK {
@@ -65,18 +67,23 @@ func writeReport(to io.Writer, r engine.Report) {
 			writeNotes(to, target.Notes)
 			continue
 		}
-		published, read = published+1, 0
+		published++
+		var loaded int64
 		fmt.Fprintf(to, "%s: published\n", printable(target.Target))
 		columns := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 		for _, table := range target.Tables {
-			name := table.Table
-			if table.Into != "" {
-				name += " -> " + table.Into
+			outcome := counted(table.Loaded, "row")
+			if table.Rejected > 0 {
+				outcome += ", " + humanize.Comma(table.Rejected) + " rejected"
 			}
-			fmt.Fprintf(columns, "  %s\t%s\n", printable(name), counted(table.Loaded, "row"))
-			read += table.Read
+			if table.Fixed > 0 {
+				outcome += ", " + counted(table.Fixed, "value") + " fixed"
+			}
+			fmt.Fprintf(columns, "  %s\t%s\n", tableName(table), outcome)
+			loaded += table.Loaded
 		}
 		columns.Flush()
+		rows = max(rows, loaded)
 		writeNotes(to, target.Notes)
 	}
 	for _, note := range r.Notes {
@@ -86,14 +93,21 @@ func writeReport(to io.Writer, r engine.Report) {
 	if published < len(r.Targets) {
 		targets = fmt.Sprintf("%d of %s", published, targets)
 	}
-	fmt.Fprintf(to, "Copied %s to %s in %.2f s", counted(read, "row"), targets, r.Seconds)
+	fmt.Fprintf(to, "Copied %s to %s in %.2f s", counted(rows, "row"), targets, r.Seconds)
 	if r.LinkBytes > 0 {
 		fmt.Fprintf(to, ", with %s over links", humanize.Bytes(uint64(r.LinkBytes)))
 	}
 	if r.Seconds >= 1 { // less is too short to judge
-		fmt.Fprintf(to, " (%s).\nThe bottleneck was %s", rowRate(float64(read)/r.Seconds), bottleneck(r))
+		fmt.Fprintf(to, " (%s).\nThe bottleneck was %s", rowRate(float64(rows)/r.Seconds), bottleneck(r))
 	}
 	fmt.Fprintln(to, ".")
+}
+
+func tableName(table engine.TableReport) string {
+	if table.Into != "" {
+		return printable(table.Table + " -> " + table.Into)
+	}
+	return printable(table.Table)
 }
 
 func bottleneck(r engine.Report) string { return printable(r.Bottleneck + ": " + r.Advice) }

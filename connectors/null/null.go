@@ -25,13 +25,7 @@ func (target) Inspect(_ context.Context, names []connectors.TableName) ([]*conne
 
 func (target) Prepare(_ context.Context, loads []*connectors.Load) (connectors.Prepared, error) {
 	for _, load := range loads {
-		load.Domains = make([]codec.Domain, len(load.Columns))
-		for i, c := range load.Columns {
-			load.Domains[i] = codec.Domain{Type: c.Type, Declared: c.Type.String(), TakesOdd: func([]byte) bool { return true }}
-			if c.Type.Kind == codec.Text || c.Type.Kind == codec.JSON {
-				load.Domains[i].Type = codec.Type{Kind: codec.Bytes} // which needs no check
-			}
-		}
+		load.Domains = make([]codec.Domain, len(load.Columns)) // which take any value
 	}
 	return connectors.Prepared{Loaders: 1}, nil
 }

@@ -68,12 +68,16 @@ type session struct {
 	commands, data *wire.Stream
 	// answered is closed by the first reply, and ended by the last.
 	answered, ended chan struct{}
+	keep            func(Reject) error
 
 	mu    sync.Mutex
 	reply Reply // the latest value of each field
+	// unkept is why keep failed, after which the node is told to stop.
+	unkept error
 }
 
-func (c *Client) open(ctx context.Context, node Node, request Request) (*session, error) {
+// open takes a nil keep for a request that gives no rejects.
+func (c *Client) open(ctx context.Context, node Node, request Request, keep func(Reject) error) (*session, error) {
 	keys, err := c.KeysFor(node)
 	if err != nil {
 		return nil, err
@@ -88,7 +92,7 @@ func (c *Client) open(ctx context.Context, node Node, request Request) (*session
 	if err != nil {
 		return nil, err
 	}
-	s := &session{node: node, link: link, answered: make(chan struct{}), ended: make(chan struct{})}
+	s := &session{node: node, link: link, keep: keep, answered: make(chan struct{}), ended: make(chan struct{})}
 	if s.commands, err = link.Open(wire.Commands); err == nil {
 		s.commands.SetWindow(CommandWindow)
 		s.data, err = link.Open(wire.Data)
@@ -122,6 +126,10 @@ func (s *session) listen() {
 	answer := sync.OnceFunc(func() { close(s.answered) })
 	for last := false; !last; answer() {
 		reply, err := Hear[Reply](context.Background(), s.commands)
+		if reply.Reject != nil && s.keep != nil {
+			s.passOn(*reply.Reject)
+			continue
+		}
 		s.mu.Lock()
 		if err != nil {
 			s.reply.Failure = connectors.AsFailure(s.lost(err))
@@ -130,6 +138,15 @@ func (s *session) listen() {
 		}
 		s.mu.Unlock()
 		last = err != nil || reply.Last
+	}
+}
+
+func (s *session) passOn(reject Reject) {
+	if err := s.keep(reject); err != nil {
+		s.mu.Lock()
+		s.unkept = err
+		s.mu.Unlock()
+		s.commands.CloseSend()
 	}
 }
 
@@ -149,7 +166,11 @@ func (r *Reply) update(with Reply) {
 func (s *session) latest() Reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.reply
+	reply := s.reply
+	if s.unkept != nil {
+		reply.Failure = connectors.AsFailure(s.unkept)
+	}
+	return reply
 }
 
 // wait returns after the node's last reply. When ctx ends, the node is told to

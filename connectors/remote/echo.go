@@ -9,7 +9,7 @@ import (
 
 // RoundTrips times that many empty messages to a node and back.
 func (c *Client) RoundTrips(ctx context.Context, node Node, count int) ([]time.Duration, error) {
-	s, err := c.open(ctx, node, Request{Echo: count})
+	s, err := c.open(ctx, node, Request{Echo: count}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/wire"
 )
@@ -19,7 +18,7 @@ type feed struct {
 func (c *Client) OpenFeed(ctx context.Context, node Node, from Place, selection connectors.Selection, room connectors.Room) (connectors.Feed, error) {
 	s, err := c.open(ctx, node, Request{Read: &Read{
 		From: from, Selection: selection, BatchBytes: room.BatchBytes, Compress: c.Compress, Rate: c.Rate,
-	}})
+	}}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -40,11 +39,7 @@ func (c *Client) OpenFeed(ctx context.Context, node Node, from Place, selection 
 func (f *feed) Contents() connectors.Contents { return f.contents }
 
 func (f *feed) Stream(ctx context.Context, out *connectors.Queue) error {
-	forms := make([][]codec.Type, len(f.contents.Tables))
-	for i, table := range f.contents.Tables {
-		forms[i] = table.Types()
-	}
-	err := Receive(ctx, f.data, forms, f.room, out)
+	err := Receive(ctx, f.data, f.contents.Tables, f.room, out)
 	if _, reset := errors.AsType[*wire.ResetError](err); reset {
 		f.wait(ctx) // the reason follows as a reply
 		return f.failure()

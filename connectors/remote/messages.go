@@ -67,8 +67,18 @@ type Reply struct {
 	Report   json.RawMessage      `json:"report,omitempty"`
 	Waits    Waits                `json:"waits,omitzero"`
 	Failure  *connectors.Failure  `json:"failure,omitempty"`
+	// Reject is set in a reply of its own.
+	Reject *Reject `json:"reject,omitempty"`
 	// Last says that the node has let go of the session's source and targets.
 	Last bool `json:"last,omitempty"`
+}
+
+// Reject is a row that was set aside on a node or, without a Row, says that those
+// so far are void.
+type Reject struct {
+	// Target is an index of Write.To.
+	Target int                `json:"target,omitempty"`
+	Row    *connectors.Reject `json:"row,omitempty"`
 }
 
 // Waits is how long a sender of rows has waited in all.

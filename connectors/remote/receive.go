@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,9 +15,13 @@ import (
 	"github.com/penstock/penstock/wire"
 )
 
-// Receive unpacks what Send sent, and pushes it to out in its order. Forms has
-// the types of each table. It returns nil only if the stream was whole.
-func Receive(ctx context.Context, data *wire.Stream, forms [][]codec.Type, room connectors.Room, out *connectors.Queue) error {
+// Receive unpacks what Send sent, and pushes it to out in its order. It
+// returns nil only if the stream was whole.
+func Receive(ctx context.Context, data *wire.Stream, tables []connectors.Table, room connectors.Room, out *connectors.Queue) error {
+	forms := make([][]codec.Type, len(tables))
+	for i, table := range tables {
+		forms[i] = table.Types()
+	}
 	r := &receiver{data: data, forms: forms, budget: room.Batches, out: out, ended: make([]bool, len(forms))}
 	window := room.Endpoint * 2 / 3
 	data.SetWindow(window)
@@ -68,8 +73,15 @@ func (w *unpackWorker) Take(ctx context.Context) (err error) {
 	}
 	w.item = connectors.Item{Table: int(table)}
 	switch {
-	case kind == kindEnd && len(body) == 8:
-		w.item.Rows, w.ended[table] = int64(binary.LittleEndian.Uint64(body)), true
+	case kind == kindEnd && len(body) == 16:
+		w.item.Rows, w.item.Fixed = int64(binary.LittleEndian.Uint64(body)), int64(binary.LittleEndian.Uint64(body[8:]))
+		w.ended[table] = true
+		return nil
+	case kind == kindReject:
+		w.item.Reject = &connectors.Reject{}
+		if err := json.Unmarshal(body, w.item.Reject); err != nil {
+			return malformed(err)
+		}
 		return nil
 	case kind != kindBatch:
 		return malformed(fmt.Errorf("a message of kind %d has %d bytes", kind, len(body)))

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -16,7 +17,8 @@ import (
 // A message of the row stream starts with its kind and its table's index.
 const (
 	kindBatch   = 1 // then a packed batch
-	kindEnd     = 2 // then the table's rows, in 8 bytes
+	kindEnd     = 2 // then the table's rows and its fixed values, in 8 bytes each
+	kindReject  = 3 // then JSON
 	headerBytes = 5
 )
 
@@ -72,10 +74,19 @@ func (w *packWorker) Work() error {
 	if w.item.Batch != nil {
 		w.message = w.packer.Pack(w.item.Batch, w.levels.current(), headerBytes)
 		w.message.B[0] = kindBatch
+	} else if w.item.Reject != nil {
+		text, err := json.Marshal(w.item.Reject)
+		if err != nil {
+			return err
+		}
+		w.message = flowctl.Get(headerBytes + len(text))
+		w.message.B[0] = kindReject
+		copy(w.message.B[headerBytes:], text)
 	} else {
-		w.message = flowctl.Get(headerBytes + 8)
+		w.message = flowctl.Get(headerBytes + 16)
 		w.message.B[0] = kindEnd
 		binary.LittleEndian.PutUint64(w.message.B[headerBytes:], uint64(w.item.Rows))
+		binary.LittleEndian.PutUint64(w.message.B[headerBytes+8:], uint64(w.item.Fixed))
 	}
 	binary.LittleEndian.PutUint32(w.message.B[1:], uint32(w.item.Table))
 	return nil

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -20,6 +21,7 @@ type sink struct {
 	tables    int
 	err       error // why there is no session
 	wholeSent bool
+	reject    func(int, connectors.Reject) error
 }
 
 // NewSink returns the sink for targets behind a node.
@@ -28,7 +30,7 @@ func (c *Client) NewSink(node Node, places []Place, room connectors.Room) connec
 }
 
 func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
-	session, err := s.client.open(ctx, s.node, Request{Write: &Write{To: s.places, Plan: plan}})
+	session, err := s.client.open(ctx, s.node, Request{Write: &Write{To: s.places, Plan: plan}}, s.keep)
 	if ctx.Err() != nil && err != nil {
 		err = connectors.ErrStopped
 	}
@@ -37,10 +39,23 @@ func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
 	s.session, s.err, s.tables = session, err, len(plan.Tables)
 }
 
-func (s *sink) Load(ctx context.Context, in *connectors.Queue) {
+func (s *sink) keep(r Reject) error {
+	s.mu.Lock()
+	reject := s.reject
+	s.mu.Unlock()
+	if reject == nil || r.Row == nil || r.Target < 0 || r.Target >= len(s.places) {
+		return malformed(errors.New("a reject is of no target"))
+	}
+	return reject(r.Target, *r.Row)
+}
+
+func (s *sink) Load(ctx context.Context, in *connectors.Queue, reject func(int, connectors.Reject) error) {
 	if s.session == nil {
 		return
 	}
+	s.mu.Lock()
+	s.reject = reject
+	s.mu.Unlock()
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {

@@ -44,7 +44,7 @@ func Expose(drivers connectors.Drivers, text string, readOnly bool) (Exposed, er
 			return Exposed{}, connectors.Usagef("--expose %s: %w; make the folder first", name, err)
 		}
 	}
-	at.Confined = true
+	at.Confined, at.RefusesSQL = true, true
 	return Exposed{Name: name, At: at, ReadOnly: readOnly}, nil
 }
 

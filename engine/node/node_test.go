@@ -11,7 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
 	"github.com/penstock/penstock/engine"
@@ -164,7 +163,7 @@ func TestAMalformedSessionPublishesNothing(t *testing.T) {
 	r.PipeTo(r.NewNode(node.Config{}, "to=mem://to"))
 	write := func(change func(*connectors.Plan)) remote.Request {
 		table := testcopy.Numbered("t", 0, 0).Table
-		plan := connectors.Plan{Tables: []connectors.Table{table}, Forms: [][]codec.Type{table.Types()}}
+		plan := connectors.Plan{Tables: []connectors.Table{table}}
 		change(&plan)
 		return remote.Request{Write: &remote.Write{To: []remote.Place{{Name: "to"}}, Plan: plan}}
 	}
@@ -172,7 +171,7 @@ func TestAMalformedSessionPublishesNothing(t *testing.T) {
 		job, _ := json.Marshal(testcopy.Job(source, "penstock://node:1/to"))
 		return remote.Request{Run: &remote.Run{Self: "node:1", Job: job}}
 	}
-	sound, end := write(func(*connectors.Plan) {}), func(rows byte) []byte { return []byte{2, 0, 0, 0, 0, rows, 0, 0, 0, 0, 0, 0, 0} }
+	sound, end := write(func(*connectors.Plan) {}), func(rows byte) []byte { return []byte{0: 2, 5: rows, 20: 0} }
 	t.Setenv("SECRET_URL", "gen:narrow?rows=1")
 	for _, c := range []struct {
 		says    string
@@ -180,7 +179,8 @@ func TestAMalformedSessionPublishesNothing(t *testing.T) {
 		rows    [][]byte
 	}{
 		{"does not know this request", remote.Request{}, nil},
-		{"types for 0", write(func(p *connectors.Plan) { p.Forms = nil }), nil},
+		{"no tables", write(func(p *connectors.Plan) { p.Tables = nil }), nil},
+		{"foreign key is not valid", write(func(p *connectors.Plan) { p.Tables[0].ForeignKeys = []connectors.ForeignKey{{OnDelete: "CASCADE; --"}} }), nil},
 		{"not valid", write(func(p *connectors.Plan) { p.Tables[0].Columns[0].Type.Kind = 99 }), nil},
 		{"primary key", write(func(p *connectors.Plan) { p.Tables[0].PrimaryKey = []int{2} }), nil},
 		{"before the end of every table", sound, nil},

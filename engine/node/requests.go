@@ -59,6 +59,12 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 		return last, connectors.Usagef("a copy can have 1 to %d targets behind one node", mostTargets)
 	}
 	room, fanout := engine.NewRoom(s.memory, 1+len(request.To), true), &engine.Fanout{}
+	fanout.Reject = func(target int, reject connectors.Reject) error {
+		if target < 0 {
+			return nil // the caller has it
+		}
+		return rejects{ctx, s}.say(remote.Reject{Target: target, Row: &reject})
+	}
 	targets, refusals := make([]connectors.Endpoint, len(request.To)), make([]error, len(request.To))
 	for i, place := range request.To {
 		targets[i], refusals[i] = s.endpoint(place, true)
@@ -75,7 +81,7 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 		s.say(progress())
 		err = s.sayWhile(len(request.Plan.Tables), progress, func() error {
 			return fanout.Load(ctx, func(ctx context.Context, out *connectors.Queue) error {
-				return remote.Receive(ctx, s.data, request.Plan.Forms, room, out)
+				return remote.Receive(ctx, s.data, request.Plan.Tables, room, out)
 			})
 		})
 	}
@@ -84,7 +90,7 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 	for i, status := range last.Statuses {
 		if log := s.log.With("write", request.To[i].Name, "tables", len(request.Plan.Tables)); status.Published {
 			log.Info("published")
-		} else if status.Tried > 0 {
+		} else if status.Failure == nil {
 			log.Info("tried")
 		} else {
 			log.Warn("not published", "error", status.Failure)
@@ -92,6 +98,22 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 	}
 	return last, err
 }
+
+// rejects sends rows that were set aside to the caller, who keeps them.
+type rejects struct {
+	ctx context.Context
+	*session
+}
+
+func (r rejects) say(reject remote.Reject) error {
+	if err := remote.Say(r.ctx, r.commands, remote.Reply{Reject: &reject}); err != nil {
+		return fmt.Errorf("cannot send a rejected row to the caller: %w", err)
+	}
+	return nil
+}
+
+func (r rejects) Add(row connectors.Reject) error { return r.say(remote.Reject{Row: &row}) }
+func (r rejects) Reset() error                    { return r.say(remote.Reject{}) }
 
 // echo lets the caller time round trips.
 func (s *session) echo(ctx context.Context, messages int) error {
@@ -112,9 +134,9 @@ func (s *session) echo(ctx context.Context, messages int) error {
 // refused is the sink of a place that the caller may not write to.
 type refused struct{ err error }
 
-func (refused) Prepare(context.Context, connectors.Plan) {}
-func (refused) Load(context.Context, *connectors.Queue)  {}
-func (refused) Close()                                   {}
+func (refused) Prepare(context.Context, connectors.Plan)                                    {}
+func (refused) Load(context.Context, *connectors.Queue, func(int, connectors.Reject) error) {}
+func (refused) Close()                                                                      {}
 func (r refused) Status() []connectors.Status {
 	return []connectors.Status{{Failure: connectors.AsFailure(r.err)}}
 }
@@ -128,7 +150,7 @@ func (s *session) run(ctx context.Context, request *remote.Run) (last remote.Rep
 	if len(job.Targets) > mostTargets {
 		return last, connectors.Usagef("a copy on a node can have up to %d targets", mostTargets)
 	}
-	runner := engine.Engine{Drivers: s.config.Drivers, Memory: s.memory, Keys: s.config.Link.Keys}
+	runner := engine.Engine{Drivers: s.config.Drivers, Memory: s.memory, Keys: s.config.Link.Keys, Rejects: rejects{ctx, s}}
 	runner.Resolve = func(text string, writing bool) (connectors.Endpoint, error) {
 		return s.resolve(request.Self, text, writing)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/all"
 	"github.com/penstock/penstock/engine"
 	"github.com/penstock/penstock/engine/node"
@@ -18,13 +19,43 @@ type Rig struct {
 	engine.Engine
 	Memories Memories
 	t        testing.TB
+	rejects  rejects
 }
 
 // New returns a rig.
 func New(t testing.TB) *Rig {
 	r := &Rig{Memories: Memories{}, t: t}
 	r.Drivers, r.Keys = append(slices.Clone(all.Drivers), r.Memories.Driver()), []wire.Key{wire.NewKey()}
+	r.Engine.Rejects = &r.rejects
 	return r
+}
+
+type rejects struct {
+	mu   sync.Mutex
+	rows []connectors.Reject
+}
+
+func (r *rejects) Add(row connectors.Reject) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rows = append(r.rows, row)
+	return nil
+}
+
+func (r *rejects) Reset() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rows = nil
+	return nil
+}
+
+// Rejects returns the rows that the last copy set aside.
+func (r *Rig) Rejects() []connectors.Reject { return r.rejects.rows }
+
+// Copy runs a job.
+func (r *Rig) Copy(ctx context.Context, job engine.Job, watch func(engine.Report)) engine.Report {
+	r.rejects.Reset()
+	return r.Engine.Copy(ctx, job, watch)
 }
 
 // Add makes a database in memory, to be named as mem://NAME.
@@ -34,6 +65,7 @@ func (r *Rig) Add(name string, tables ...*Table) *Memory {
 }
 
 // NewNode returns a node with the rig's key and memory, and each NAME=URL exposed.
+// One whose name starts with "sql" runs its callers' SQL.
 func (r *Rig) NewNode(config node.Config, exposes ...string) *node.Node {
 	r.t.Helper()
 	config.Drivers, config.Memory, config.Link.Keys = r.Drivers, r.Memory, r.Keys
@@ -42,6 +74,7 @@ func (r *Rig) NewNode(config node.Config, exposes ...string) *node.Node {
 		if err != nil {
 			r.t.Fatal(err)
 		}
+		exposed.At.RefusesSQL = !strings.HasPrefix(text, "sql")
 		config.Exposed = append(config.Exposed, exposed)
 	}
 	return node.New(config)
