@@ -20,9 +20,14 @@ type charset struct {
 	mark     string            // the byte order mark that starts a file
 }
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	invalidByte   = 0xfe // never in UTF-8
+)
 
 var (
+	replacement = []byte("\ufffd")
+
 	markedUTF8 = charset{mark: byteOrderMark}
 	utf16LE    = charset{"utf-16le", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "\xff\xfe"}
 	utf16BE    = charset{"utf-16be", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "\xfe\xff"}
@@ -47,8 +52,9 @@ func findCharset(name string) (charset, bool) {
 	return charset{name: name, encoding: found}, found != nil && found != encoding.Replacement
 }
 
-// decode returns the text of in as UTF-8. A byte order mark overrules c.
-func (c *charset) decode(in *bufio.Reader) (*bufio.Reader, error) {
+// decode returns the text of in as UTF-8, with invalidByte for what is not of
+// its encoding. A byte order mark overrules c.
+func (c *charset) decode(in *bufio.Reader) (io.Reader, error) {
 	start, err := in.Peek(len(byteOrderMark))
 	if err != nil && err != io.EOF {
 		return nil, err
@@ -59,28 +65,33 @@ func (c *charset) decode(in *bufio.Reader) (*bufio.Reader, error) {
 			in.Discard(len(marked.mark))
 		}
 	}
-	if c.encoding == nil {
+	switch {
+	case c.encoding == nil:
 		return in, nil
+	case c.mark != "":
+		return transform.NewReader(in, utf16Decoder{bigEndian: c.mark == utf16BE.mark}), nil
 	}
-	decoder := &strictDecoder{Transformer: c.encoding.NewDecoder(), encoder: c.encoding.NewEncoder()}
-	return bufio.NewReaderSize(transform.NewReader(in, decoder), in.Size()), nil
+	spelled, _ := c.encoding.NewEncoder().Bytes(replacement)
+	return transform.NewReader(in, strictDecoder{c.encoding.NewDecoder(), spelled}), nil
 }
 
-// strictDecoder turns bytes that are not of its encoding into invalid UTF-8,
-// which is then refused with its line. Decoders put U+FFFD in their place.
+// strictDecoder turns the U+FFFD that decoders put for bad bytes into invalidByte.
 type strictDecoder struct {
 	transform.Transformer
-	encoder transform.Transformer
-	again   []byte
+	spelled []byte // a true U+FFFD, in an encoding that has it
 }
 
-func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (made, used int, err error) {
-	made, used, err = d.Transformer.Transform(dst, src, atEOF)
-	if at := bytes.Index(dst[:made], []byte("\ufffd")); at >= 0 {
-		// The file may truly hold that character.
-		if d.again, _, _ = transform.Append(d.encoder, d.again[:0], dst[:made]); !bytes.Equal(d.again, src[:used]) {
-			dst[at] = 0xff
-		}
+func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (made, used int, err error) {
+	line := src
+	if end := bytes.IndexAny(src, "\r\n"); end >= 0 && len(d.spelled) > 0 && bytes.Contains(src, d.spelled) {
+		line = src[:end+1] // so that a true one is not blamed for another line's bytes
+	}
+	made, used, err = d.Transformer.Transform(dst, line, atEOF && len(line) == len(src))
+	if n := bytes.Count(dst[:made], replacement); n > 0 && (len(d.spelled) == 0 || n != bytes.Count(src[:used], d.spelled)) {
+		made = copy(dst, bytes.ReplaceAll(dst[:made], replacement, []byte{invalidByte}))
+	}
+	if err == nil && used < len(src) {
+		err = transform.ErrShortDst
 	}
 	return made, used, err
 }

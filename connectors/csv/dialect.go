@@ -21,37 +21,48 @@ type dialect struct {
 	lineEnd string // of the first record
 	eol     byte   // ends each record; any CR before it is dropped
 	padded  bool   // a space follows each delimiter
+	hasSep  bool   // Excel's line that names the delimiter
+}
+
+// fromSpreadsheet reports whether the file is unlike those that a Writer or a
+// database makes, in which a row of only delimiters is a row of NULLs.
+func (d *dialect) fromSpreadsheet() bool { return d.lineEnd != "\n" || d.hasSep }
+
+// choices returns the characters that may be the delimiter.
+func (d *dialect) choices() string {
+	if d.detects {
+		return candidates
+	}
+	return string(d.delimiter)
 }
 
 func (f Format) dialect() *dialect { return &dialect{Format: f, lineEnd: "\n", eol: '\n'} }
 
 // sniff passes over all that comes before the first record, and finds out how
-// the records are written. It returns their text and the number of lines passed.
-func (d *dialect) sniff(raw io.Reader) (in *bufio.Reader, passed int64, err error) {
-	if in, err = d.charset.decode(bufio.NewReaderSize(raw, sniffBytes)); err != nil {
-		return nil, 0, err
-	}
+// the records are written. It returns the number of lines passed.
+func (d *dialect) sniff(in *bufio.Reader) (passed int64, err error) {
 	for ; ; passed++ {
 		head, err := in.Peek(sniffBytes)
 		if err != nil && err != io.EOF {
-			return nil, passed, err
+			return passed, err
 		}
 		line, size := firstLine(head)
 		switch {
 		case size == 0:
-			return in, passed, nil
+			return passed, nil
 		case passed < int64(d.skip):
 			if len(line) == sniffBytes {
 				passed-- // the line goes on
 			}
 		case d.header && len(bytes.Trim(line, " ")) == 0:
+		case d.header && strings.IndexByte(d.choices(), line[0]) >= 0 && bytes.Count(line, line[:1]) == len(line):
 		case d.header && len(line) == 5 && bytes.HasPrefix(line, []byte("sep=")) && line[4] != d.quote && line[4] < 0x80:
-			if d.detects { // Excel's way to name the delimiter
+			if d.hasSep = true; d.detects {
 				d.delimiter, d.detects = line[4], false
 			}
 		default:
 			d.detect(head)
-			return in, passed, nil
+			return passed, nil
 		}
 		in.Discard(size)
 	}
@@ -71,13 +82,10 @@ func firstLine(text []byte) (line []byte, size int) {
 
 // tally counts, for each candidate, how often it stands outside quotes in one
 // record, and how often a space or the start of a bare value follows it there.
-type tally struct{ all, padded, tight [len(candidates)]int }
+type tally struct{ all, padded, tight [len(candidates)]int32 }
 
 func (d *dialect) detect(head []byte) {
-	choices := candidates
-	if !d.detects {
-		choices = string(d.delimiter)
-	}
+	choices := d.choices()
 	records := d.tallies(head, choices)
 	if len(records) == 0 {
 		return
@@ -106,7 +114,12 @@ func (d *dialect) detect(head []byte) {
 
 // detectBelowTitle keeps a table below a title from passing for one column.
 func (d *dialect) detectBelowTitle(head []byte, below []tally, choices string) {
-	if title, _ := firstLine(head); len(below) < 2 || !d.header || d.quote == noQuote || !bytes.ContainsRune(title, ' ') {
+	const digits = "0123456789"
+	title, size := firstLine(head)
+	header, _ := firstLine(bytes.TrimLeft(head[size:], "\r\n"))
+	// One word is more likely a column's name, unless names follow it, and then numbers.
+	isTitle := bytes.ContainsRune(title, ' ') || !d.skipIsGiven && !bytes.ContainsAny(header, digits) && bytes.ContainsAny(head[size:], digits)
+	if len(below) < 2 || !d.header || d.quote == noQuote || !isTitle {
 		return
 	}
 	for i := range len(choices) {
@@ -117,7 +130,7 @@ func (d *dialect) detectBelowTitle(head []byte, below []tally, choices string) {
 	}
 }
 
-func alike(records []tally, choice, count int) (n int) {
+func alike(records []tally, choice int, count int32) (n int) {
 	for _, record := range records {
 		if record.all[choice] == count {
 			n++
@@ -129,10 +142,15 @@ func alike(records []tally, choice, count int) (n int) {
 // tallies looks at the first records that are not empty, and sets the line end.
 func (d *dialect) tallies(head []byte, choices string) (records []tally) {
 	var record tally
+	var isChoice [256]int8 // its index and 1
+	for i := range len(choices) {
+		isChoice[choices[i]] = int8(i + 1)
+	}
+	records = make([]tally, 0, sniffRecords)
 	inside, mayOpen, start := false, true, 0
 	for at := 0; at < len(head) && len(records) < sniffRecords; at++ {
-		switch c, choice := head[at], strings.IndexByte(choices, head[at]); {
-		case c == d.quote && (inside || mayOpen):
+		switch c, choice := head[at], isChoice[head[at]]-1; {
+		case c == d.quote && c != noQuote && (inside || mayOpen):
 			inside, mayOpen = !inside, true
 		case inside:
 		case c == '\r' || c == '\n':

@@ -21,6 +21,8 @@ const (
 const (
 	needsQuotes     codec.Misfit = "needs quotes to be read back the same, and quote=none forbids them"
 	needsDelimiter  codec.Misfit = "holds what a reader would take for the delimiter; name the true one with delimiter="
+	readsAsNull     codec.Misfit = "would be read back as NULL; use another null= mark"
+	readsAsBlank    codec.Misfit = "has no value, so blank-rows=skip would not read it back; use blank-rows=keep, or a null= mark"
 	needsDateFormat codec.Misfit = "cannot be written in this date-format without loss"
 )
 
@@ -31,11 +33,9 @@ type encoder struct {
 	separator  string
 	repertoire *repertoire
 	escape     connectors.Escape
-	// plain says that numbers and times are written as codec spells them, and
-	// never need quotes.
-	plain   bool
-	isQuick []bool // for each column: plain, and stored in words
-	scratch []byte
+	plain      bool
+	isQuick    []bool // for each column: plain, and stored in words
+	scratch    []byte
 }
 
 func (w *Writer) newEncoder() *encoder {
@@ -53,9 +53,15 @@ func (w *Writer) newEncoder() *encoder {
 			e.calls[c] = checkEncoding
 		}
 	}
-	e.plain = strings.IndexByte(candidates, w.delimiter) >= 0 && (w.quote == '"' || w.quote == noQuote) &&
-		w.null == "" && w.point != ',' && w.dates == nil
+	e.plain = w.isPlain()
 	return e
+}
+
+// isPlain reports whether numbers and times are written as codec spells them, and
+// never need quotes.
+func (w *Writer) isPlain() bool {
+	return strings.IndexByte(candidates, w.delimiter) >= 0 && (w.quote == '"' || w.quote == noQuote) &&
+		w.null == "" && w.point != ',' && w.dates == nil
 }
 
 // after returns what follows a field.
@@ -75,6 +81,9 @@ func (e *encoder) rows(out *connectors.Output, b *codec.Batch, from, to int, sta
 	// With no delimiter in the first line, a reader looks at the others.
 	allMislead := len(e.fields) == 1 && (e.quote != noQuote || !e.header)
 	for row := from; row < to; row++ {
+		if e.blankRows == skipBlank && e.isBlank(b, row) {
+			return &codec.ValueError{Column: codec.WholeRow, Row: row, Reason: readsAsBlank}
+		}
 		isFirst := startsFile && row == from || allMislead
 		for _, at := range e.fields {
 			if at < 0 || b.Columns[at].Marks[row] == codec.Null {
@@ -96,35 +105,29 @@ func (e *encoder) rows(out *connectors.Output, b *codec.Batch, from, to int, sta
 	return nil
 }
 
+// isBlank reports whether a row would be written as only delimiters.
+func (e *encoder) isBlank(b *codec.Batch, row int) bool {
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		isEmpty := c.Marks[row] == codec.Null && e.null == "" || !e.emptyIsNull() && c.Type.Kind == codec.Text && c.OnHeap(row) && len(c.Bytes(row)) == 0
+		if !isEmpty {
+			return false
+		}
+	}
+	return len(e.fields) > 1
+}
+
 func (e *encoder) value(out *connectors.Output, c *codec.Column, row int, isFirst bool) error {
 	const wideRow = connectors.OutputBytes / 2
 	if len(out.B) > wideRow {
 		out.Spill() // rows reports its error
 	}
-	var text []byte
-	switch kind, isOdd := c.Type.Kind, c.Marks[row] == codec.Odd; {
-	case (kind == codec.Decimal || kind == codec.Float) && e.point == ',':
-		e.scratch = c.AppendText(e.scratch[:0], row)
-		if text = e.scratch; bytes.IndexByte(text, '.') >= 0 {
-			text[bytes.IndexByte(text, '.')] = ','
-		}
-	case kind == codec.Text || kind == codec.JSON || isOdd:
-		text = c.Bytes(row)
-	case kind == codec.Bytes && e.plain:
+	if c.Type.Kind == codec.Bytes && e.plain && c.Marks[row] != codec.Odd {
 		out.B = append(out.B, `\x`...)
 		out.Value(c.Bytes(row), hex.AppendEncode)
 		return nil
-	case e.dates.spells(kind):
-		var exact bool
-		if e.scratch, exact = e.dates.append(e.scratch[:0], kind, c.Words[row]); !exact {
-			return needsDateFormat
-		}
-		text = e.scratch
-	default:
-		e.scratch = c.AppendText(e.scratch[:0], row)
-		text = e.scratch
 	}
-	quoted, err := e.needsQuotes(text, isFirst)
+	text, quoted, err := e.spell(c, row, isFirst)
 	if err != nil {
 		return err
 	}
@@ -136,6 +139,30 @@ func (e *encoder) value(out *connectors.Output, c *codec.Column, row int, isFirs
 		out.Value(text, connectors.Verbatim)
 	}
 	return nil
+}
+
+// spell lends the text of a value that is not NULL, or refuses it.
+func (e *encoder) spell(c *codec.Column, row int, isFirst bool) (text []byte, quoted bool, err error) {
+	switch kind, isOdd := c.Type.Kind, c.Marks[row] == codec.Odd; {
+	case (kind == codec.Decimal || kind == codec.Float) && e.point == ',':
+		e.scratch = c.AppendText(e.scratch[:0], row)
+		if text = e.scratch; bytes.IndexByte(text, '.') >= 0 {
+			text[bytes.IndexByte(text, '.')] = ','
+		}
+	case kind == codec.Text || kind == codec.JSON || isOdd:
+		text = c.Bytes(row)
+	case e.dates.spells(kind):
+		var exact bool
+		if e.scratch, exact = e.dates.append(e.scratch[:0], kind, c.Words[row]); !exact {
+			return nil, false, needsDateFormat
+		}
+		text = e.scratch
+	default:
+		e.scratch = c.AppendText(e.scratch[:0], row)
+		text = e.scratch
+	}
+	quoted, err = e.needsQuotes(text, isFirst)
+	return text, quoted, err
 }
 
 // needsQuotes reports whether text would be misread without quotes, and refuses
@@ -152,6 +179,8 @@ func (e *encoder) needsQuotes(text []byte, isFirst bool) (bool, error) {
 		isFirst && bytes.HasPrefix(text, []byte(byteOrderMark))
 	misleads := isFirst && calls&quoteFirst != 0
 	switch {
+	case len(text) == 0 && e.quotedEmptyIsNull:
+		return false, readsAsNull
 	case e.quote != noQuote:
 		// PostgreSQL takes a line of \. for the end of the data.
 		return must || misleads || isFirst && string(text) == `\.`, nil

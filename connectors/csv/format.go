@@ -14,10 +14,19 @@ import (
 )
 
 // Options names the options of an endpoint that NewFormat reads.
-var Options = []string{"delimiter", "encoding", "header", "null", "skip", "quote", "decimal", "date-format"}
+var Options = []string{"delimiter", "encoding", "header", "null", "skip", "quote", "decimal", "thousands", "date-format", "blank-rows"}
 
-// noQuote is the quote of quote=none: a byte that UTF-8 never holds.
+// noQuote is the quote of quote=none. It is no quote where a file holds that byte.
 const noQuote = 0xff
+
+// blankRows is what becomes of a row that holds only delimiters.
+type blankRows string
+
+const (
+	unsaid    blankRows = ""
+	skipBlank blankRows = "skip"
+	keepBlank blankRows = "keep"
+)
 
 // Format is what the user said about a file's form.
 type Format struct {
@@ -28,8 +37,14 @@ type Format struct {
 	header    bool
 	skip      int
 	point     byte // the decimal mark, or 0 if it was not given
+	thousands []string
 	dates     *dateFormat
 	charset   charset
+	blankRows blankRows
+
+	// Even as 0 or none, these options settle a doubt.
+	skipIsGiven, thousandsIsGiven bool
+	quotedEmptyIsNull             bool
 }
 
 // NewFormat reads an endpoint's options, for files that usually have that
@@ -41,10 +56,18 @@ func NewFormat(delimiter byte, options url.Values) (Format, error) {
 			return f, connectors.Usagef("the option %s=%s is not valid; use %s", name, options.Get(name), advice)
 		}
 	}
+	if f.quotedEmptyIsNull = f.null == string([]byte{f.quote, f.quote}); f.quotedEmptyIsNull {
+		f.null = ""
+	}
+	if f.point == 0 && len(f.thousands) == 1 { // a point or a comma, which leaves the other
+		f.point = '.' + ',' - f.thousands[0][0]
+	}
 	reserved := "\r\n" + string([]byte{f.delimiter})
 	switch {
 	case f.quote == f.delimiter:
 		return f, connectors.Usagef("the delimiter and the quote are both %q; change delimiter= or quote=", f.quote)
+	case slices.Contains(f.thousands, string(f.point)):
+		return f, connectors.Usagef("the decimal mark and the thousands mark are both %q; change decimal= or thousands=", f.point)
 	case strings.ContainsAny(f.null, reserved) || strings.IndexByte(f.null, f.quote) >= 0:
 		return f, connectors.Usagef("the option null=%q holds the delimiter, the quote or a line break; use another mark", f.null)
 	}
@@ -53,6 +76,7 @@ func NewFormat(delimiter byte, options url.Values) (Format, error) {
 
 var characterNames = map[string]string{
 	"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " ", "point": ".",
+	"apostrophe": "'",
 }
 
 // set applies one option, or says what to use instead.
@@ -76,12 +100,18 @@ func (f *Format) set(name, value string) (advice string) {
 	case "decimal":
 		f.point = character
 		ok, advice = character == '.' || character == ',', "point or comma"
+	case "thousands":
+		f.thousands, f.thousandsIsGiven = thousandsMarks[character], true
+		ok, advice = f.thousands != nil || value == "none", "comma, point, space, apostrophe or none"
+	case "blank-rows":
+		f.blankRows = blankRows(value)
+		ok, advice = f.blankRows == skipBlank || f.blankRows == keepBlank, "skip or keep"
 	case "header":
 		header, err := strconv.ParseBool(value)
 		f.header, ok, advice = header, err == nil, "true or false"
 	case "skip":
 		skip, err := strconv.ParseUint(value, 10, 24)
-		f.skip, ok, advice = int(skip), err == nil, "a number of lines"
+		f.skip, f.skipIsGiven, ok, advice = int(skip), true, err == nil, "a number of lines"
 	case "encoding":
 		f.charset, ok = findCharset(value)
 		advice = "a name such as utf-8, utf-16le, windows-1252, latin1, gbk or shift_jis"
@@ -114,6 +144,8 @@ type place struct {
 	line int64
 }
 
+func (p place) String() string { return fmt.Sprintf("%s, line %d", p.file, p.line) }
+
 func (p place) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s, line %d: %w", p.file, p.line, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }

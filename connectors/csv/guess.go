@@ -20,6 +20,7 @@ const (
 // guess is what the values of one column have in common so far.
 type guess struct {
 	spelling spelling
+	was      spelling // before breaker came
 	// first is the start of the first value, and breaker that of the first one
 	// with another spelling.
 	first, breaker string
@@ -31,26 +32,38 @@ type guess struct {
 	floating            bool
 	notBigint, notFloat bool
 	unlikeThousands     bool // some mark cannot be one as in 1,234
+	points              points
+	scratch             []byte
 }
 
 // add takes in a value that is not NULL.
 func (g *guess) add(text []byte, quoted bool, f *Format) {
 	const kept = 40
+	if !g.points.ruledOut {
+		g.points.add(text, quoted, f)
+	}
+	if g.spelling == anyText {
+		return
+	}
+	plain := text
+	if f.thousands != nil {
+		var isGrouped bool
+		if g.scratch, isGrouped = ungroup(g.scratch[:0], text, f.thousands); isGrouped {
+			plain = g.scratch
+		}
+	}
 	isFirst := g.spelling == unseen
 	if isFirst {
-		g.first = string(text[:min(len(text), kept)])
-		for ok := false; !ok; _, ok = g.spelling.read(text, f.dates) {
-			g.spelling++
-		}
+		g.first, g.spelling = string(text[:min(len(text), kept)]), spellingOf(plain, f.dates)
 	}
 	var ok bool
 	if g.spelling == numeral {
-		ok = g.addNumber(text, isFirst, f.point == ',' || f.guessesCommas() && !quoted, f.point != ',')
+		ok = g.addNumber(plain, isFirst, f.point == ',' || f.guessesCommas() && !quoted, f.point != ',')
 	} else {
 		_, ok = g.spelling.read(text, f.dates)
 	}
 	if !ok {
-		g.spelling, g.breaker = anyText, string(text[:min(len(text), kept)])
+		g.was, g.spelling, g.breaker = g.spelling, anyText, string(text[:min(len(text), kept)])
 	}
 }
 

@@ -27,16 +27,19 @@ func formatOf(t testing.TB, options string) Format {
 
 // reading is how a test reads a file.
 type reading struct {
-	format     Format
-	sample     int64 // 0 is the whole file
-	batchBytes int   // 0 is 1 MiB
-	asText     bool
+	format                          Format
+	sample                          int64 // 0 is the whole file
+	batchBytes                      int   // 0 is 1 MiB
+	limit                           int64
+	asText, keepsInvalid, setsAside bool
+	afterReject                     error
 }
 
 type contents struct {
 	columns []connectors.Column
 	notes   []string
 	rows    [][]string
+	rejects []connectors.Reject
 }
 
 func (r reading) each(text []byte, emit func(*codec.Batch) error) (c contents, err error) {
@@ -46,7 +49,13 @@ func (r reading) each(text []byte, emit func(*codec.Batch) error) (c contents, e
 	if r.batchBytes == 0 {
 		r.batchBytes = 1 << 20
 	}
-	ctx, table := context.Background(), &Table{Name: "t"}
+	ctx, table := context.Background(), &Table{Name: "t", Limit: r.limit, KeepInvalidText: r.keepsInvalid}
+	if r.setsAside {
+		table.Reject = func(reject connectors.Reject) error {
+			c.rejects = append(c.rejects, reject)
+			return r.afterReject
+		}
+	}
 	file, err := table.Sample(ctx, r.format, "t.csv", bytes.NewReader(text), r.sample)
 	if err != nil {
 		return c, err
@@ -55,7 +64,8 @@ func (r reading) each(text []byte, emit func(*codec.Batch) error) (c contents, e
 		return c, err
 	}
 	types := (&connectors.Table{Columns: c.columns}).Types()
-	return c, file.Read(ctx, bytes.NewReader(text), codec.NewBuilder(ctx, flowctl.NewBudget(1<<30), types, r.batchBytes, emit), 3)
+	err = file.Read(ctx, bytes.NewReader(text), func() {}, codec.NewBuilder(ctx, flowctl.NewBudget(1<<30), types, r.batchBytes, emit), 3)
+	return c, err
 }
 
 func (r reading) read(text string) (contents, error) {

@@ -87,7 +87,15 @@ func (p *parser) parseValue(c *column, column *codec.Column, row int) bool {
 	var word int64
 	var usual, ok bool
 	if c.spelling == numeral {
-		word, usual, ok = c.parseNumber(text)
+		if marks := p.file.format.thousands; marks != nil {
+			if p.scratch, ok = ungroup(p.scratch[:0], text, marks); ok {
+				text = p.scratch
+			}
+		}
+		if word, usual, ok = c.parseNumber(text); ok && len(text) < int(uint32(span)) {
+			span = codec.Span(int(span>>32), copy(b.Heap[span>>32:], text))
+			column.Words[row], text = span, b.Heap[span>>32:][:len(text)]
+		}
 	} else {
 		word, ok = c.spelling.read(text, p.file.format.dates)
 	}

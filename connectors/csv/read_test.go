@@ -47,6 +47,16 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 		"date format":          {"date-format=%d/%m/%Y", "a,b\n5/8/2031,31/12/2030 23:59\n", "a|b / 2031-08-05|2030-12-31 23:59:00"},
 		"format with clock":    {"date-format=%b %d %Y %I:%M %p", "a\nMar 4 2020 1:05 PM\n", "a / 2020-03-04 13:05:00"},
 		"decimal comma":        {"decimal=comma", "a,b\n\"1,234\",1.5\n", "a|b / 1.234|1.5"},
+		"delimiters above":     {"", ";;\r\nid;name\r\n1;ash\r\n2;elm\r\n", clean},
+		"blank rows skipped":   {"blank-rows=skip", "id,name\n,\n1,ash\n,,,\n2,elm\n,\n", clean},
+		"blank rows kept":      {"blank-rows=keep", "a, b\r\n, \r\n", "a|b / <null>|<null>"},
+		"quoted NULL":          {`null=""`, "a,b\n\"\",\"1\"\n", "a|b / <null>|1"},
+		"no title after all":   {"skip=0", "a,,b\nx,y,z\n1,2,3\n", "a|column2|b / x|y|z / 1|2|3"},
+		"thousands commas":     {"thousands=comma", "a,b,c\n\"-1,234.50\",\"1,500,000\",\"1,23\"\n2.5,7,\"1,000\"\n", "a|b|c / -1234.50|1500000|1,23 / 2.5|7|1,000"},
+		"thousands points":     {"thousands=point", "a;b\n1.234,50;12.000\n0,75;7\n", "a|b / 1234.50|12000 / 0.75|7"},
+		"thousands spaces":     {"thousands=space", "a;b\n1\u00a0234,5;12 000\n", "a|b / 1234.5|12000"},
+		"true points":          {"", "a;b\n12.000;0.5\n", "a|b / 12.000|0.5"},
+		"no thousands":         {"thousands=none", "a;b\n12.000;0,5\n", "a|b / 12.000|0.5"},
 		"maybe thousands":      {"", "a;b\n1,234;\"1,5\"\n", "a|b / 1,234|1,5"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -60,18 +70,22 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 func TestErrorsNameLineAndCause(t *testing.T) {
 	many := "a,b\n" + strings.Repeat("1,\"x\"\"\ny\"\n", 50_000)
 	for name, c := range map[string]struct{ options, text, line, cause string }{
-		"long row":         {"", "a,b\n1,2\n1,2,3\n", "line 3", "this one has 3"},
-		"short row":        {"", many + "1\n", "line 100002", "this one has 1"},
-		"unclosed quote":   {"", many + "2,\"saw\n3,x\n", "line 100002", "never closes"},
-		"text after quote": {"skip=1", "\na,b\n1,\"x\n2,\"y\"\n", "line 3", "closing quote"},
-		"not UTF-8":        {"", many + "2,cr\xe8me\n", "line 100002", "encoding="},
-		"not GBK":          {"encoding=gbk", "a\nx\n\x83\x20\n", "line 3", "not valid gbk"},
-		"half a pair":      {"", "\xff\xfea\x00\n\x00\x00\xd8a\x00", "line 2", "not valid utf-16le"},
-		"unmarked UTF-16":  {"", "a\x00,\x00b\x00\n\x00", "line 1", "utf-16le"},
-		"repeated name":    {"", "a,b,b\n", "line 1", `two columns "b"`},
-		"title":            {"", "Stock list\na;b\n1;2\n", "line 2", "skip="},
-		"padded title":     {"", "Stock,,\n,,\na,b,c\n", "t.csv", "skip="},
-		"empty":            {"", "", "t.csv", "is empty"},
+		"long row":          {"", "a,b\n1,2\n1,2,3\n", "line 3", "this one has 3"},
+		"short row":         {"", many + "1\n", "line 100002", "this one has 1"},
+		"unclosed quote":    {"", many + "2,\"saw\n3,x\n", "line 100002", "never closes"},
+		"text after quote":  {"skip=1", "\na,b\n1,\"x\n2,\"y\"\n", "line 3", "closing quote"},
+		"not UTF-8":         {"", many + "2,cr\xe8me\n", "line 100002", "encoding="},
+		"not GBK":           {"encoding=gbk", "a\nx\n\x83\x20\n", "line 3", "not valid gbk"},
+		"half a pair":       {"", "\xff\xfea\x00\n\x00\x00\xd8a\x00", "line 2", "not valid utf-16le"},
+		"unmarked UTF-16":   {"", "a\x00,\x00b\x00\n\x00", "line 1", "utf-16le"},
+		"repeated name":     {"", "a,b,b\n", "line 1", `two columns "b"`},
+		"title":             {"", "Stock list\na;b\n1;2\n", "line 1", "skip=1,"},
+		"title of a word":   {"", "Stock\na;b\n1;2\n", "line 1", "skip=1,"},
+		"title with commas": {"", "Stock, north\n\na;b;c\n1;2;3\n", "line 1", "skip=2,"},
+		"comments":          {"", "# Made today\n# By hand\na,b\n1,2\n3,4\n", "line 1", "skip=2,"},
+		"padded title":      {"", "Stock,,\n,,\na,b,c\n", "line 1", "skip=2,"},
+		"two headers":       {"", "Item,,Price,\na,b,c,d\n1,x,2,3\n", "line 1", "skip=1,"},
+		"empty":             {"", "", "t.csv", "is empty"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := flowctl.Outstanding()
@@ -86,9 +100,18 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 	}
 }
 
+func TestPointThatMayMarkThousandsIsRefused(t *testing.T) {
+	for text, options := range map[string]string{
+		"a;b\n12.000;x\n7;y\n": "", "a;b\n12.000;1.234,50\n": "delimiter=;", "a\n7\n1.500.000\n12.000\n": "decimal=comma",
+	} {
+		_, err := reading{format: formatOf(t, options)}.read(text)
+		wantError(t, err, "t.a holds 12.000", "thousands=point", "thousands=none")
+	}
+}
+
 func TestBadOptionsAreUsageErrors(t *testing.T) {
 	for _, options := range []string{"delimiter=ab", "delimiter=\"", "quote=", "header=maybe", "skip=-1", "encoding=klingon",
-		"null=a,b", "date-format=%m/%Y", "date-format=dd/mm/yyyy", "decimal=x"} {
+		"null=a,b", "date-format=%m/%Y", "date-format=dd/mm/yyyy", "decimal=x", "thousands=x", "thousands=comma&decimal=comma", "blank-rows=no"} {
 		if _, err := NewFormat(',', connectors.ParsePath("t.csv?"+options).Options); !errors.Is(err, connectors.ErrUsage) {
 			t.Errorf("%s: got %v", options, err)
 		}
@@ -132,8 +155,8 @@ func TestNotesNameTheOption(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, errors.New(strings.Join(got.notes, "\n")), "null=NA", "date-format=", "decimal=comma", "decimal=point",
-		"thousands marks", "row of totals", "rows of NULLs", "becomes column7")
+	wantError(t, errors.New(strings.Join(got.notes, "\n")), "null=NA", "date-format=%d/%m/%Y or ?date-format=%m/%d/%Y", "decimal=comma", "decimal=point",
+		"thousands=comma", "without spaces", "row of totals", "rows of NULLs", "becomes column7")
 }
 
 func TestLateValueThatDoesNotFit(t *testing.T) {

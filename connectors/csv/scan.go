@@ -7,11 +7,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/penstock/penstock/codec"
-	"github.com/penstock/penstock/connectors"
 )
 
-// scanner finds the fields of a block, as codec.Spans of its text. It takes the
-// doubled quotes out of a field in place.
+// scanner finds the fields of a block, as codec.Spans of its text.
 type scanner struct {
 	*dialect
 	text []byte
@@ -20,31 +18,37 @@ type scanner struct {
 	// stops has a bit for each delimiter and line end ahead, in the 64 bytes from base.
 	base  int
 	stops uint64
+	// holdsInvalid says that some record is to be refused for not being UTF-8.
+	holdsInvalid bool
+	// lines is how many end in text[:counted].
+	lines, counted int
+
+	// Of the latest record:
+	start   int
+	stray   int64 // the first field with text after its closing quote, or 0
+	doubled []int // the fields that hold doubled quotes
 }
 
 // newScanner takes the text of a block.
-func newScanner(d *dialect, text []byte, from place) (scanner, error) {
-	s := scanner{dialect: d, text: text, from: from}
-	if !utf8.Valid(text) {
-		return s, s.encodingError()
-	}
+func newScanner(d *dialect, text []byte, from place, keepInvalid bool) scanner {
+	s := scanner{dialect: d, text: text, from: from, holdsInvalid: !keepInvalid && !utf8.Valid(text)}
 	s.stops = s.stopsAt(0)
-	return s, nil
+	return s
 }
 
 func (s *scanner) more() bool { return s.at < len(s.text) }
 
 // record stores as many fields of the next record as fit, and counts them all.
-func (s *scanner) record(fields []int64) (count int, err error) {
+// It leaves the text as it is.
+func (s *scanner) record(fields []int64) (count int) {
 	text, at, base, stops := s.text, s.at, s.base, s.stops
 	quote, eol, padded := s.quote, s.eol, s.padded
+	s.start, s.stray, s.doubled = at, 0, s.doubled[:0]
 	for {
 		var span int64
 		var stop int
-		if text[at] == quote {
-			if span, stop, err = s.quoted(at); err != nil {
-				return 0, err
-			}
+		if text[at] == quote && quote != noQuote {
+			span, stop = s.quoted(at, count)
 			if stop-base >= 64 {
 				base, stops = stop, s.stopsAt(stop)
 			}
@@ -69,7 +73,7 @@ func (s *scanner) record(fields []int64) (count int, err error) {
 		count++
 		if at = stop + 1; text[stop] == eol {
 			s.at, s.base, s.stops = at, base, stops
-			return count, nil
+			return count
 		}
 		if padded && text[at] == ' ' {
 			at++
@@ -104,76 +108,59 @@ func (s *scanner) stopsAt(base int) (stops uint64) {
 }
 
 // quoted reads the field whose quote opens there, and finds the stop after it.
-func (s *scanner) quoted(open int) (span int64, stop int, err error) {
+func (s *scanner) quoted(open, field int) (span int64, stop int) {
 	text, start := s.text, open+1
 	stop = start + bytes.IndexByte(text[start:], s.quote) + 1 // the splitter saw it close
-	end := stop - 1
+	if text[stop] == s.quote && field < codec.MaxColumns {
+		s.doubled = append(s.doubled, field)
+	}
 	for text[stop] == s.quote {
-		next := stop + 1 + bytes.IndexByte(text[stop+1:], s.quote)
-		end += copy(text[end:], text[stop:next])
-		stop = next + 1
+		stop += bytes.IndexByte(text[stop+1:], s.quote) + 2
 	}
-	for i := end; i < stop; i++ {
-		text[i] = s.quote // a line end left over here would be counted twice
+	span = codec.Span(start, stop-1-start)
+	closed := stop
+	for text[stop] != s.delimiter && text[stop] != s.eol {
+		stop++
 	}
-	if text[stop] != s.delimiter {
-		for text[stop] == '\r' && s.eol != '\r' {
-			stop++
-		}
-		if text[stop] != s.eol {
-			return 0, 0, s.placeOf(open).errorf("text follows the closing quote of %s; a quote may be missing or not "+
-				"doubled, or add ?quote=none if quotes are plain text here", connectors.Shown(text[start:end]))
-		}
+	if stop > closed && s.stray == 0 && (text[stop] != s.eol || len(bytes.TrimLeft(text[closed:stop], "\r")) > 0) {
+		s.stray = span
 	}
-	return codec.Span(start, end-start), stop, nil
+	return span, stop
 }
 
-// row reads the next record that is not a blank line, which must fill fields.
-// In a file of one column, a blank line is a row.
-func (s *scanner) row(fields []int64) (found bool, err error) {
-	for s.more() {
-		start := s.at
-		count, err := s.record(fields)
-		if err != nil || count == len(fields) {
-			return err == nil, err
+// undouble takes the doubled quotes out of the latest record's fields, in place.
+func (s *scanner) undouble(fields []int64) {
+	for _, i := range s.doubled {
+		field, length := s.field(fields[i]), 0
+		for rest := field; len(rest) > 0; {
+			through := bytes.IndexByte(rest, s.quote) + 1
+			if through == 0 {
+				through = len(rest)
+			}
+			length += copy(field[length:], rest[:through])
+			rest = rest[min(through+1, len(rest)):]
 		}
-		if count > 1 || !s.isBlank(fields[0]) {
-			return false, s.placeOf(start).errorf("the first row has %d fields when split at %q, and this one has %d; quote values that "+
-				"hold the delimiter, or add ?delimiter= to name another or ?skip= to pass over title lines",
-				len(fields), s.delimiter, count)
-		}
+		clear(field[length:]) // a line end left over here would be counted twice
+		fields[i] -= int64(len(field) - length)
 	}
-	return false, nil
 }
 
 func (s *scanner) field(span int64) []byte { return s.text[span>>32:][:uint32(span)] }
 
 func (s *scanner) isQuoted(span int64) bool { return span>>32 > 0 && s.text[span>>32-1] == s.quote }
 
-func (s *scanner) isBlank(span int64) bool {
-	return !s.isQuoted(span) && len(bytes.Trim(s.field(span), " \t")) == 0
-}
-
 func (s *scanner) isNull(span int64) bool {
-	return (uint32(span) == 0 && s.emptyIsNull() || string(s.field(span)) == s.null) && !s.isQuoted(span)
+	if uint32(span) == 0 {
+		return s.emptyIsNull() && !s.isQuoted(span) || s.quotedEmptyIsNull
+	}
+	return string(s.field(span)) == s.null && !s.isQuoted(span)
 }
 
+// placeOf goes on counting from its last call, as a block may have many bad rows.
 func (s *scanner) placeOf(offset int) place {
-	return place{s.from.file, s.from.line + int64(bytes.Count(s.text[:offset], []byte{s.eol}))}
-}
-
-func (s *scanner) encodingError() error {
-	at := 0
-	for {
-		r, size := utf8.DecodeRune(s.text[at:])
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		at += size
+	if offset < s.counted {
+		s.lines, s.counted = 0, 0
 	}
-	if s.charset.encoding != nil {
-		return s.placeOf(at).errorf("the text is not valid %s; name the file's true encoding with ?encoding=", s.charset.name)
-	}
-	line, _ := firstLine(s.text[max(bytes.LastIndexByte(s.text[:at], s.eol)+1, at-40):])
-	return s.placeOf(at).errorf("%s is not UTF-8; name the file's encoding, as in ?encoding=windows-1252", connectors.Shown(line))
+	s.lines, s.counted = s.lines+bytes.Count(s.text[s.counted:offset], []byte{s.eol}), offset
+	return place{s.from.file, s.from.line + int64(s.lines)}
 }

@@ -15,22 +15,21 @@ import (
 func scanAll(d *dialect, in io.Reader, bufferBytes, blockBytes int) (records [][]string, err error) {
 	split := &splitter{dialect: d, in: in, buf: make([]byte, 0, bufferBytes)}
 	for {
-		b, err := split.next(blockBytes, 0)
+		b, err := split.next(1000, blockBytes, 0)
 		if err == io.EOF {
 			return records, nil
 		} else if err != nil {
 			return nil, err
 		}
-		s, err := newScanner(d, b.moveTo(nil), b.from)
-		if err != nil {
-			return nil, err
-		}
+		s := newScanner(d, b.moveTo(nil), b.from, true)
 		spans := make([]int64, b.size)
 		for range b.records {
-			count, err := s.record(spans)
-			if err != nil {
-				return nil, err
+			count := s.record(spans)
+			if s.stray != 0 {
+				records = append(records, []string{"stray", string(s.raw())})
+				continue
 			}
+			s.undouble(spans)
 			if count == 1 && uint32(spans[0]) == 0 && !s.isQuoted(spans[0]) {
 				continue
 			}

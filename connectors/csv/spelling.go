@@ -35,6 +35,14 @@ var spelledTypes = [...]codec.Type{
 	uuid: {Kind: codec.UUID}, hexBytes: {Kind: codec.Bytes},
 }
 
+func spellingOf(text []byte, dates *dateFormat) spelling {
+	for s := unseen + 1; ; s++ {
+		if _, ok := s.read(text, dates); ok {
+			return s
+		}
+	}
+}
+
 // read reports whether text has this spelling, and returns its word if it has
 // one. A numeral's word depends on its column's type.
 func (s spelling) read(text []byte, dates *dateFormat) (word int64, ok bool) {

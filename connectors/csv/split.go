@@ -1,10 +1,13 @@
 package csv
 
 import (
+	"bufio"
 	"bytes"
 	"io"
+	"sync"
 
 	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/flowctl"
 )
 
 // splitter cuts text into blocks of whole records. It looks only for quotes and
@@ -46,22 +49,39 @@ func (b *block) moveTo(dst []byte) []byte {
 	return dst
 }
 
-// newSplitter starts at the first record of a file. It reads through buffer.
-func newSplitter(f Format, name string, raw io.Reader, buffer []byte) (*splitter, error) {
-	s := &splitter{dialect: f.dialect(), buf: buffer[:0]}
-	in, passed, err := s.sniff(raw)
-	if s.in, s.from = in, (place{name, passed + 1}); err != nil {
-		return nil, s.from.errorf("%w", err)
+// Sniffing readers are kept, since a table may have thousands of small files.
+var sniffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, sniffBytes) }}
+
+// split lets use have the records of a file, read through a buffer of that size.
+func (f Format) split(name string, raw io.Reader, bufferBytes int, use func(*splitter) error) error {
+	buffer, encoded, decoded := flowctl.Get(bufferBytes), sniffers.Get().(*bufio.Reader), sniffers.Get().(*bufio.Reader)
+	defer func() {
+		flowctl.Put(buffer)
+		for _, in := range [...]*bufio.Reader{encoded, decoded} {
+			in.Reset(nil)
+			sniffers.Put(in)
+		}
+	}()
+	s := &splitter{dialect: f.dialect(), in: decoded, from: place{name, 1}, buf: buffer.B[:0]}
+	encoded.Reset(raw)
+	text, err := s.charset.decode(encoded)
+	if err != nil {
+		return s.from.errorf("%w", err)
 	}
-	return s, nil
+	decoded.Reset(text)
+	passed, err := s.sniff(decoded)
+	if s.from.line += passed; err != nil {
+		return s.from.errorf("%w", err)
+	}
+	return use(s)
 }
 
-// next returns one record or more, until they weigh limit, or io.EOF. A record
-// weighs its text and overhead.
-func (s *splitter) next(limit, overhead int) (block, error) {
+// next returns from one to most records, until they weigh limit, or io.EOF. A
+// record weighs its text and overhead.
+func (s *splitter) next(most, limit, overhead int) (block, error) {
 	s.start, s.spilled, s.spilledBytes = s.cut, s.spilled[:0], 0
 	records := 0
-	for records == 0 || records < codec.MaxRows && s.spilledBytes+s.cut-s.start+records*overhead < limit {
+	for records == 0 || records < most && s.spilledBytes+s.cut-s.start+records*overhead < limit {
 		if s.passRecord() {
 			records++
 		} else if records > 0 && (s.ended || s.start == 0 && s.isFull()) {
@@ -117,7 +137,7 @@ func (s *splitter) fill() error {
 	s.nextQuote = -1
 	switch {
 	case s.ended && s.inside:
-		return s.from.errorf("a quote in this row never closes; close it, or add ?quote=none if quotes are plain text here")
+		return s.from.errorf("a quote in this row never closes, so the rows after it cannot be told apart; close it, or add ?quote=none if quotes are plain text here")
 	case s.ended && s.cut == len(s.buf):
 		return io.EOF
 	case s.ended:

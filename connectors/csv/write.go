@@ -1,12 +1,14 @@
 package csv
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/transform"
@@ -57,7 +59,7 @@ func (f Format) NewWriter(names []string) (*Writer, error) {
 // Continue reads a whole file, and returns the writer of more rows in its
 // manner, with its columns matched by name. It returns nil if the file is empty.
 func (f Format) Continue(ctx context.Context, name string, old io.Reader, names []string) (*Writer, error) {
-	file, err := new(Table).Sample(ctx, f, name, old, math.MaxInt64)
+	file, err := f.sampleOld(ctx, name, old, math.MaxInt64)
 	if err != nil || file.fields == nil {
 		return nil, err
 	}
@@ -88,18 +90,43 @@ func (f Format) Continue(ctx context.Context, name string, old io.Reader, names 
 // HasRows reports whether a file holds anything but a header. One that cannot
 // be read counts as holding rows, so it is not written over unasked.
 func (f Format) HasRows(ctx context.Context, raw io.Reader) bool {
-	file, err := new(Table).Sample(ctx, f, "", raw, sampleBlockBytes)
+	file, err := f.sampleOld(ctx, "", raw, sampleBlockBytes)
 	return err != nil || file.Rows > 0
 }
 
-// Domain returns the values of a type that the format takes: all of them.
-func (f Format) Domain(t codec.Type) codec.Domain {
+// sampleOld reads a target's file, which neither --fix nor --max-rejects can mend.
+func (f Format) sampleOld(ctx context.Context, name string, old io.Reader, limit int64) (*File, error) {
+	f.blankRows = cmp.Or(f.blankRows, keepBlank)
+	return new(Table).sample(ctx, f, name, old, limit, func(bad badRow) error { return bad.errorf("%s", bad.reason) })
+}
+
+// Domain returns the values of a type that read back the same from this file.
+func (w *Writer) Domain(t codec.Type) codec.Domain {
 	d := codec.Domain{Type: t, Declared: t.String(), TakesOdd: utf8.Valid}
-	if f.dates.spells(t.Kind) {
-		d.TakesOdd = func(text []byte) bool {
-			_, err := codec.ParseWord(t, text)
-			return err != nil && utf8.Valid(text)
+	isText := t.Kind == codec.Text || t.Kind == codec.JSON
+	usual := w.quote != noQuote || t.InWords() && w.isPlain()
+	if usual && !w.dates.spells(t.Kind) && !(isText && (w.quotedEmptyIsNull || w.charset.repertoire() != nil)) {
+		return d
+	}
+	var mu sync.Mutex // guards the encoder's scratch
+	e := w.newEncoder()
+	d.Check = func(c *codec.Column, row int) error {
+		mu.Lock()
+		defer mu.Unlock()
+		_, _, err := e.spell(c, row, false)
+		return err
+	}
+	// An Odd value that is not taken is parsed, and then checked.
+	d.TakesOdd = func(text []byte) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if w.dates.spells(t.Kind) {
+			if _, err := codec.ParseWord(t, text); err == nil {
+				return false
+			}
 		}
+		_, err := e.needsQuotes(text, false)
+		return err == nil && utf8.Valid(text)
 	}
 	return d
 }

@@ -37,6 +37,7 @@ func TestRefusesWhatWouldNotReadBack(t *testing.T) {
 	}{
 		{"quote=none", "a,b", codec.Text}, {"quote=none", "a\nb", codec.Text}, {"quote=none", "", codec.Text},
 		{"quote=none&null=NA", "NA", codec.Text}, {"encoding=latin1", "€", codec.Text}, {"encoding=ascii", "億", codec.Text},
+		{`null=""`, "", codec.Text},
 		{"date-format=%d/%m/%y", "1931-01-01", codec.Date}, {"date-format=%d/%m/%Y %H:%M", "2031-01-01 00:00:01", codec.Timestamp},
 	} {
 		// Enough rows for several lanes, of which the first to refuse one counts.
@@ -46,11 +47,24 @@ func TestRefusesWhatWouldNotReadBack(t *testing.T) {
 		}
 		const bad = 2*laneCells - 5
 		rows[bad][1], rows[len(rows)-1][1] = c.value, c.value
-		err := write(formatOf(t, c.options), io.Discard, []string{"a", "b"}, batchOf(t, []codec.Type{textType, {Kind: c.kind}}, rows))
-		if refused, ok := errors.AsType[*codec.ValueError](err); !ok || refused.Column != 1 || refused.Row != bad {
-			t.Errorf("%v: got %v", c, err)
+		f, b := formatOf(t, c.options), batchOf(t, []codec.Type{textType, {Kind: c.kind}}, rows)
+		w, err := f.NewWriter([]string{"a", "b"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, byDomain := new(codec.Converter).Convert(b, []codec.Domain{w.Domain(textType), w.Domain(b.Columns[1].Type)})
+		for _, err := range []error{byDomain, write(f, io.Discard, []string{"a", "b"}, b)} {
+			if refused, ok := errors.AsType[*codec.ValueError](err); !ok || refused.Column != 1 || refused.Row != bad {
+				t.Errorf("%v: got %v", c, err)
+			}
 		}
 	}
+}
+
+func TestRefusesRowThatWouldBeSkipped(t *testing.T) {
+	b := batchOf(t, []codec.Type{textType, textType}, [][]string{{"", null}, {null, null}})
+	err := write(formatOf(t, "blank-rows=skip"), io.Discard, []string{"a", "b"}, b)
+	wantError(t, err, "row 2", "blank-rows=keep")
 }
 
 func TestWhatIsWrittenReadsBack(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -31,6 +32,9 @@ const (
 	packerBytes = 6 << 20
 )
 
+// A reader's tables cost more than unpacking a small file does.
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 // unpack lets use read the contents of raw, within about that much memory.
 func (c compression) unpack(raw io.Reader, memory int64, use func(io.Reader) error) error {
 	if c == uncompressed {
@@ -42,7 +46,9 @@ func (c compression) unpack(raw io.Reader, memory int64, use func(io.Reader) err
 		u.err = io.ErrUnexpectedEOF // even no contents take some bytes
 	}
 	if u.err == nil && c == gzipped {
-		u.contents, u.err = gzip.NewReader(in)
+		members := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(members)
+		u.contents, u.err = members, members.Reset(in)
 	} else if u.err == nil {
 		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(max(memory, usualWindow))))
 		if err != nil {

@@ -23,7 +23,7 @@ func openSource(_ context.Context, at connectors.Endpoint, options connectors.Op
 	if err := at.CheckOptions(append([]string{"format", "table"}, csv.Options...)...); err != nil {
 		return nil, err
 	}
-	s := &source{options: options}
+	s := &source{options: options, byTable: map[string][]int{}}
 	var err error
 	switch {
 	case at.Scheme == "stdout":
@@ -37,6 +37,9 @@ func openSource(_ context.Context, at connectors.Endpoint, options connectors.Op
 	}
 	if err != nil {
 		return nil, err
+	}
+	for i, in := range s.inputs {
+		s.byTable[in.table] = append(s.byTable[in.table], i)
 	}
 	return s, nil
 }

@@ -48,7 +48,7 @@ func findInputs(at connectors.Endpoint) ([]*input, error) {
 	inputs := make([]*input, len(paths))
 	twins := map[string]string{}
 	for i, path := range paths {
-		table, _, _ := splitName(path)
+		table, ending, _ := splitName(path)
 		in := &input{store: store, path: path, table: cmp.Or(at.Options.Get("table"), table, filepath.Base(path))}
 		if in.form, err = formOf(at, path); err != nil {
 			return nil, err
@@ -58,9 +58,12 @@ func findInputs(at connectors.Endpoint) ([]*input, error) {
 		}
 		// Most likely one is a packed copy of the other, whose rows would come twice.
 		stem := filepath.Join(filepath.Dir(path), table)
-		if twins[stem] != "" && !at.Options.Has("table") {
-			return nil, connectors.Usagef("%s and %s would both be table %s; name one ending, as in *.csv, or add "+
-				"?table=NAME to read all files as one table", twins[stem], path, table)
+		if at.Options.Has("table") {
+			stem += "." + ending
+		}
+		if twins[stem] != "" {
+			return nil, connectors.Usagef("%s and %s would both be table %s, and may hold the same rows; name one ending, "+
+				"as in *.csv, or rename one", twins[stem], path, in.table)
 		}
 		inputs[i], twins[stem] = in, path
 	}

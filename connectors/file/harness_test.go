@@ -16,10 +16,12 @@ import (
 // scene is a folder to work in, and what a copy there is given.
 type scene struct {
 	*testing.T
-	ctx     context.Context
-	options connectors.Options
-	root    *os.Root
-	survey  bool
+	ctx           context.Context
+	options       connectors.Options
+	root          *os.Root
+	request       connectors.Request
+	beforePublish func()
+	prepared      connectors.Prepared // by the latest copy
 }
 
 func newScene(t *testing.T, files map[string]string) *scene {
@@ -90,9 +92,9 @@ func (s *scene) snapshot(from string) (connectors.Source, connectors.Snapshot, e
 	s.Cleanup(func() { source.Close() })
 	listing, err := source.List(s.ctx)
 	s.must(err)
-	snapshot, err := source.Snapshot(s.ctx, connectors.Request{
-		Tables: listing.Tables, Readers: 2, Survey: s.survey, AsText: func(connectors.TableName, string) bool { return false },
-	})
+	request := s.request
+	request.Tables, request.Readers, request.AsText = listing.Tables, 2, func(connectors.TableName, string) bool { return false }
+	snapshot, err := source.Snapshot(s.ctx, request)
 	return source, snapshot, err
 }
 
@@ -150,7 +152,7 @@ func (s *scene) copy(from, to string, replace bool) error {
 	for i, table := range snapshot.Tables {
 		loads = append(loads, &connectors.Load{Table: table, Existing: existing[i], Replace: replace})
 	}
-	if _, err := target.Prepare(s.ctx, loads); err != nil {
+	if s.prepared, err = target.Prepare(s.ctx, loads); err != nil || s.options.DryRun {
 		return err
 	}
 	loader, err := target.Loader(s.ctx)
@@ -168,6 +170,9 @@ func (s *scene) copy(from, to string, replace bool) error {
 		s.must(loader.Finish(s.ctx, i))
 	}
 	s.must(loader.Close())
+	if s.beforePublish != nil {
+		s.beforePublish()
+	}
 	return target.Publish(s.ctx)
 }
 

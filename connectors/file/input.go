@@ -51,9 +51,16 @@ func (in *input) sample(ctx context.Context, table *csv.Table, limit, memory int
 	return int64(float64(in.sampled.Rows) * share), err
 }
 
+// interrupt ends a pipe, and any read that waits for it.
+func (in *input) interrupt() {
+	if in.pipe != nil {
+		in.pipe.close()
+	}
+}
+
 func (in *input) read(ctx context.Context, out *codec.Builder, lanes int, memory int64) error {
 	read := func(raw io.Reader) error {
-		return in.compression.unpack(raw, memory, func(text io.Reader) error { return in.sampled.Read(ctx, text, out, lanes) })
+		return in.compression.unpack(raw, memory, func(text io.Reader) error { return in.sampled.Read(ctx, text, in.interrupt, out, lanes) })
 	}
 	if in.pipe != nil {
 		return in.pipe.consume(ctx, read)
@@ -67,8 +74,12 @@ func (in *input) read(ctx context.Context, out *codec.Builder, lanes int, memory
 	// A change also explains any error, so it comes first.
 	if now, statErr := f.Stat(); statErr != nil {
 		return statErr
-	} else if !os.SameFile(now, in.info) || now.Size() != in.info.Size() || !now.ModTime().Equal(in.info.ModTime()) {
+	} else if !isUnchanged(in.info, now) {
 		return fmt.Errorf("%s changed while it was being read; run the copy again once nothing writes to it", in.path)
 	}
 	return err
+}
+
+func isUnchanged(then, now fs.FileInfo) bool {
+	return os.SameFile(then, now) && then.Size() == now.Size() && then.ModTime().Equal(now.ModTime())
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/penstock/penstock/codec"
@@ -20,14 +19,14 @@ const sampleBytes = 1 << 20
 type source struct {
 	options connectors.Options
 	inputs  []*input
+	byTable map[string][]int // indexes of inputs
 	readers int
 }
 
-func (s *source) List(context.Context) (connectors.Listing, error) {
-	var listing connectors.Listing
-	for _, in := range s.inputs {
-		if name := (connectors.TableName{Name: in.table}); !slices.Contains(listing.Tables, name) {
-			listing.Tables = append(listing.Tables, name)
+func (s *source) List(context.Context) (listing connectors.Listing, _ error) {
+	for i, in := range s.inputs {
+		if s.byTable[in.table][0] == i {
+			listing.Tables = append(listing.Tables, connectors.TableName{Name: in.table})
 		}
 	}
 	return listing, nil
@@ -36,21 +35,22 @@ func (s *source) List(context.Context) (connectors.Listing, error) {
 func (s *source) Snapshot(ctx context.Context, request connectors.Request) (connectors.Snapshot, error) {
 	var snapshot connectors.Snapshot
 	for index, name := range request.Tables {
-		table, guessed, chunks := connectors.Table{Name: name}, &csv.Table{Name: name.Name}, len(snapshot.Chunks)
-		for i, in := range s.inputs {
-			if in.table != name.Name {
-				continue
-			}
-			guessed.Once = in.pipe != nil
-			rows, err := in.sample(ctx, guessed, s.sampleLimit(in, request.Survey), s.options.Memory)
+		files := s.byTable[name.Name]
+		if len(files) == 0 {
+			return snapshot, fmt.Errorf("no file holds table %s", name)
+		}
+		table := connectors.Table{Name: name}
+		guessed := &csv.Table{Name: name.Name, Once: s.isPipe(), Limit: request.Limit, KeepInvalidText: request.KeepInvalidText}
+		if request.Reject != nil {
+			guessed.Reject = func(reject connectors.Reject) error { return request.Reject(index, reject) }
+		}
+		for _, i := range files {
+			rows, err := s.inputs[i].sample(ctx, guessed, s.sampleLimit(request.Survey), s.options.Memory)
 			if err != nil {
 				return snapshot, err
 			}
 			table.EstimatedRows += rows
 			snapshot.Chunks = append(snapshot.Chunks, connectors.Chunk{Table: index, Part: strconv.Itoa(i)})
-		}
-		if len(snapshot.Chunks) == chunks {
-			return snapshot, fmt.Errorf("no file holds table %s", name)
 		}
 		columns, notes, err := guessed.Settle(func(column string) bool { return request.AsText(name, column) })
 		if err != nil {
@@ -58,6 +58,12 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 		}
 		table.Columns = columns
 		snapshot.Tables, snapshot.Notes = append(snapshot.Tables, table), append(snapshot.Notes, notes...)
+	}
+	if s.isPipe() {
+		snapshot.Caveats = []string{"a pipe whose writer fails between two rows looks complete; check the writer's exit status too"}
+	} else if len(snapshot.Chunks) > 1 {
+		snapshot.Caveats = []string{"several files are not one snapshot: a file that changes while it is read stops the copy, " +
+			"but some may be older than others, and one that appears later is left out"}
 	}
 	// The files of one table are read in turn, so that its rows keep their order.
 	if s.readers = 1; len(snapshot.Chunks) == len(snapshot.Tables) {
@@ -67,9 +73,12 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 	return snapshot, nil
 }
 
-func (s *source) sampleLimit(in *input, survey bool) int64 {
+// A pipe is always a source's only input.
+func (s *source) isPipe() bool { return s.inputs[0].pipe != nil }
+
+func (s *source) sampleLimit(survey bool) int64 {
 	switch {
-	case in.pipe != nil: // it has no second chance, but its sample must be held
+	case s.isPipe(): // it has no second chance, but its sample must be held
 		return min(max(s.options.Memory/4, sampleBytes), 8*sampleBytes)
 	case survey:
 		return math.MaxInt64
@@ -81,9 +90,7 @@ func (s *source) Reader(context.Context) (connectors.Reader, error) { return rea
 
 func (s *source) Close() error {
 	for _, in := range s.inputs {
-		if in.pipe != nil {
-			in.pipe.close()
-		}
+		in.interrupt()
 	}
 	return nil
 }

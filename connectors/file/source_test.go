@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
+	"github.com/penstock/penstock/flowctl"
 )
 
 func numbered(rows int) string {
@@ -35,6 +37,7 @@ func TestFoldersAndGlobs(t *testing.T) {
 	s.refused(s.copy("gone.csv", "all.csv", false), "gone.csv does not exist")
 	s.must(s.copy("in/a.CSV", "in/a.csv.gz", false))
 	s.refused(s.copy("in", "twice/", false), "would both be table a")
+	s.refused(s.copy("in/a.*?table=all", "twice/", false), "may hold the same rows")
 }
 
 func TestCompressedFiles(t *testing.T) {
@@ -64,7 +67,7 @@ func TestWrongGuess(t *testing.T) {
 	if err := s.copy("t.csv", "out.csv", false); !errors.Is(err, connectors.ErrGuessedWrong) {
 		t.Errorf("from a file: got %v", err)
 	}
-	s.survey = true
+	s.request.Survey = true
 	s.equal(s.shown("t.csv"), text)
 
 	s.options.Stdin, s.options.Memory = strings.NewReader(text), 1<<20
@@ -129,4 +132,55 @@ func TestWrongUsage(t *testing.T) {
 		}
 	}
 	s.equal(s.tree(), "t.csv t.txt u.csv")
+}
+
+func TestFilesOfOneTable(t *testing.T) {
+	s := newScene(t, map[string]string{
+		"1.csv": "id,Unit Price\n1,2\nbad\n", "2.csv": "unit_price;ID\n3;4\n5;6;7\n", "3.csv": "id\n8\n", "4.csv": "id\n9\n", "5.csv": "",
+	})
+	var rejects []string
+	s.request.Reject = func(table int, reject connectors.Reject) error {
+		rejects = append(rejects, fmt.Sprint(table, " ", reject.Place, ": ", reject.Raw))
+		return nil
+	}
+	s.equal(s.shown("*.csv?table=t"), "id,Unit Price\n1,2\n4,3\n8,\n9,\n")
+	s.equal(strings.Join(rejects, " / "), "0 1.csv, line 3: bad / 0 2.csv, line 3: 5;6;7")
+	_, snapshot, err := s.snapshot("*.csv?table=t")
+	s.must(err)
+	s.equal(strings.Join(snapshot.Notes, " / "), "3.csv, like 1 more of the files, has no column Unit Price, so its rows hold NULL there / 5.csv is empty")
+	s.refused(errors.New(strings.Join(snapshot.Caveats, "")), "not one snapshot")
+	s.request.Limit = 3
+	s.equal(s.shown("*.csv?table=t"), "id,Unit Price\n1,2\n4,3\n8,\n")
+}
+
+func TestTypeChangesInTheLastFile(t *testing.T) {
+	text := numbered(100_000)
+	s := newScene(t, map[string]string{"1.csv": text, "2.csv": text + "2.5,x\n"})
+	if err := s.copy("*.csv?table=t", "out/t.csv", false); !errors.Is(err, connectors.ErrGuessedWrong) {
+		t.Errorf("got %v", err)
+	}
+	s.request.Survey = true
+	s.equal(s.shown("*.csv?table=t"), text+strings.TrimPrefix(text, "id,name\n")+"2.5,x\n")
+}
+
+func TestPipeThatStaysOpenDoesNotHoldTheReader(t *testing.T) {
+	s, text := newScene(t, nil), numbered(70_000)
+	stalled := make(chan struct{})
+	s.options.Memory, s.options.Stdin = 1<<20, io.MultiReader(strings.NewReader(text), stuckPipe{func() { close(stalled) }, t.Context()})
+	source, snapshot, err := s.snapshot("-")
+	s.must(err)
+	enough := errors.New("enough")
+	out := codec.NewBuilder(s.ctx, flowctl.NewBudget(1<<30), snapshot.Tables[0].Types(), 1<<20, func(b *codec.Batch) error {
+		b.Release()
+		<-stalled // another lane now waits for the pipe
+		return enough
+	})
+	reader, err := source.Reader(s.ctx)
+	if s.must(err); !errors.Is(reader.Read(s.ctx, snapshot.Chunks[0], out), enough) {
+		t.Error("the builder's error did not come back")
+	}
+
+	s.request.Limit = 2
+	s.options.Stdin = io.MultiReader(strings.NewReader(numbered(10_000)), stuckPipe{func() {}, t.Context()})
+	s.equal(s.shown("-"), numbered(2))
 }

@@ -2,7 +2,6 @@ package file
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
@@ -58,24 +57,6 @@ func (s *staged) openLocked(flags int) (err error) {
 		s.Close()
 	}
 	return err
-}
-
-// old opens the file that this one will replace, or returns nil if there is
-// none. This one gets its permissions before it holds any row.
-func (s *staged) old(from store, path string) (*os.File, error) {
-	info, err := from.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file; name another, or write to a pipe with stdout:csv", path)
-	}
-	if err := s.Chmod(info.Mode().Perm()); err != nil {
-		return nil, err
-	}
-	return from.Open(path)
 }
 
 func (s *staged) publish() error {

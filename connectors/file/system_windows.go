@@ -2,6 +2,7 @@ package file
 
 import (
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/windows"
 )
@@ -19,3 +20,12 @@ func lock(f *os.File) error {
 
 // syncFolder does nothing: Windows cannot flush a folder.
 func syncFolder(store, string) error { return nil }
+
+// mayWrite sees only the read-only attribute of a file, not access lists.
+func mayWrite(s store, path, name string) error {
+	info, err := s.Stat(filepath.Join(path, name))
+	if err == nil && !info.IsDir() && info.Mode()&0o200 == 0 {
+		return os.ErrPermission
+	}
+	return err
+}

@@ -2,7 +2,9 @@ package file
 
 import (
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/penstock/penstock/connectors"
 )
@@ -111,4 +113,34 @@ func TestRootCannotBeLeft(t *testing.T) {
 	s.must(s.copy("", "sub/", false))
 	s.must(s.copy("sub/*.csv", "", false))
 	s.equal(s.text("shared/t.csv"), "a\n1\n1\n")
+}
+
+func TestDryRunChangesNothingAndNamesCaveats(t *testing.T) {
+	s := newScene(t, map[string]string{"in/a.csv": "x\n1\n", "in/b.csv": "x\n2\n", "old.csv": "x\n0\n", "other.csv": "y\n0\n"})
+	var out strings.Builder
+	s.options.DryRun, s.options.Stdout = true, &out
+	before, past := s.tree(), time.Unix(1e9, 0)
+	s.must(os.Chtimes(".", past, past))
+	for _, c := range [][3]string{
+		{"in/a.csv", "new.csv", ""}, {"in", "new/deep/", "one after another"}, {"in/a.csv", "old.csv", "appending"}, {"in/a.csv", "-", "take them back"},
+	} {
+		s.must(s.copy(c[0], c[1], false))
+		if got := strings.Join(s.prepared.Caveats, "; "); !strings.Contains(got, c[2]) || (got == "") != (c[2] == "") {
+			t.Errorf("%v: the caveats are %q", c, got)
+		}
+	}
+	s.refused(s.copy("in/a.csv", "other.csv", false), `no column "x"`)
+	s.refused(s.copy("in/a.csv", "old.csv/t.csv", false), "not a folder")
+	s.equal(s.tree()+out.String()+s.text("old.csv"), before+"x\n0\n")
+	info, err := os.Stat(".")
+	if s.must(err); !info.ModTime().Equal(past) {
+		t.Error("a file was made and removed")
+	}
+}
+
+func TestAppendKeepsWhatAnotherProgramAdded(t *testing.T) {
+	s := newScene(t, map[string]string{"in.csv": "a\n1\n", "out.csv": "a\n0\n"})
+	s.beforePublish = func() { s.must(os.WriteFile("out.csv", []byte("a\n0\n9\n"), 0o666)) }
+	s.refused(s.copy("in.csv", "out.csv", false), "changed while")
+	s.equal(s.text("out.csv"), "a\n0\n9\n")
 }
