@@ -24,7 +24,7 @@ func (m measured) report() (report engine.Report) {
 
 func (l *lab) bytesSection() string {
 	megabytes := func(bytes float64) string { return fmt.Sprintf("%.1f MB", bytes/1e6) }
-	musts := map[string]float64{"lineitem": 1.7, "blobs": 1}
+	musts := map[string]float64{"lineitem": 1.7, "flights": 1.5, "blobs": 1}
 	var table markdownTable
 	table.row("Table", "`COPY` text", "Text under `zstd -3`", "Penstock, `best`", "Ratio", "Must")
 	for _, s := range append([]shape{l.lineitem(l.rows)}, l.otherShapes()...) {
@@ -37,7 +37,7 @@ func (l *lab) bytesSection() string {
 		ours := float64(l.measure("penstock copy $PG_SRC penstock://$NODE/null --compress best --json").report().LinkBytes)
 		must, special := musts[s.name]
 		if !special {
-			must = 1.5
+			must = 1.35 // within 10% of the 1.5 that flights must reach
 		}
 		table.row(s.name, megabytes(plain), megabytes(zstd), megabytes(ours), ratio(zstd/ours, must), fmt.Sprintf("%gx", must))
 	}

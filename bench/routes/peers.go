@@ -70,7 +70,7 @@ func pipe(name, from string, to half) contender {
 
 func pgloader(source string) contender {
 	return contender{name: "pgloader", packaged: true, script: "cat > t.load <<EOF\n" + source + "\nEOF\n" +
-		"pgloader --root-dir $PWD/pgloader --on-error-stop t.load; " + psql + "$PG_DST -c 'ANALYZE t'"}
+		"pgloader --dynamic-space-size 8192 --root-dir $PWD/pgloader --on-error-stop t.load; " + psql + "$PG_DST -c 'ANALYZE t'"}
 }
 
 func (t *table) routes() []route {

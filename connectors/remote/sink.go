@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/penstock/penstock/connectors"
@@ -95,6 +96,8 @@ func (s *sink) Status() []connectors.Status {
 		// What stopped the session is the better reason for a target that it stopped.
 		if status := &statuses[i]; !status.Ended() || status.Failure != nil && status.Failure.Stopped && stoppedBy != nil {
 			status.Failure = connectors.AsFailure(err)
+		} else if status.Published && stoppedBy != nil {
+			status.Notes = append(slices.Clip(status.Notes), "it was published, but then: "+stoppedBy.Message)
 		}
 	}
 	return statuses

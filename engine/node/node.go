@@ -155,7 +155,7 @@ func (s *session) serve(ctx context.Context, request remote.Request) (last remot
 	if request.Write != nil {
 		budgets = budgets[1:]
 	}
-	s.memory = max(s.Node.memory.Free()/3, s.least)
+	s.memory = max(s.Node.memory.Free()/2, s.least)
 	for _, budget := range budgets {
 		if budget.Free() < s.memory {
 			s.log.Info("waiting for other copies to free memory; more --memory would let more run at once")

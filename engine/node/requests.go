@@ -58,7 +58,10 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 	if len(request.To) == 0 || len(request.To) > mostTargets {
 		return last, connectors.Usagef("a copy can have 1 to %d targets behind one node", mostTargets)
 	}
-	room, fanout := engine.NewRoom(s.memory, 1+len(request.To), true), &engine.Fanout{}
+	// A long link needs its share for credit, however many targets there are.
+	linkRoom, fanout := engine.NewRoom(s.memory, 2, true), &engine.Fanout{}
+	room := linkRoom
+	room.Endpoint /= int64(len(request.To))
 	fanout.Reject = func(target int, reject connectors.Reject) error {
 		if target < 0 {
 			return nil // the caller has it
@@ -81,7 +84,7 @@ func (s *session) write(ctx context.Context, request *remote.Write) (last remote
 		s.say(progress())
 		err = s.sayWhile(len(request.Plan.Tables), progress, func() error {
 			return fanout.Load(ctx, func(ctx context.Context, out *connectors.Queue) error {
-				return remote.Receive(ctx, s.data, request.Plan.Tables, room, out)
+				return remote.Receive(ctx, s.data, request.Plan.Tables, linkRoom, out)
 			})
 		})
 	}
