@@ -13,6 +13,8 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 	"github.com/ncruces/go-sqlite3/ext/rtree"
+
+	"github.com/penstock/penstock/connectors"
 )
 
 // SQLite runs in an address space of its own, of 256 MiB unless told otherwise,
@@ -39,6 +41,7 @@ const (
 	readOnly  accessMode = "mode=ro"
 	readWrite accessMode = "mode=rw"
 	create    accessMode = "mode=rwc"
+	inMemory  accessMode = "mode=memory"
 	// guarded is for a file that the caller has locked.
 	guarded accessMode = "mode=rw&nolock=1"
 )
@@ -85,8 +88,33 @@ func (db *database) limitCache(memory, most int64) error {
 	return db.Exec(fmt.Sprintf("PRAGMA cache_size = -%d", max(min(memory/2, most)>>10, 256)))
 }
 
-// write runs a statement that changes the file.
-func (db *database) write(statement string) error { return db.wrote(db.Exec(statement)) }
+// write runs statements that change the file, each of which must be only one.
+func (db *database) write(statements ...string) error {
+	for _, sql := range statements {
+		statement, err := db.compile(sql)
+		if err == nil {
+			err = cmp.Or(statement.Exec(), statement.Close())
+		}
+		if err := db.wrote(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (db *database) compile(sql string) (*sqlite3.Stmt, error) {
+	statement, tail, err := db.Prepare(sql)
+	if err == nil && tail != "" {
+		return nil, errors.Join(errors.New("it is several statements"), statement.Close())
+	}
+	return statement, err
+}
+
+// compiles returns why SQLite would not run a statement.
+func (db *database) compiles(sql string) error {
+	statement, err := db.compile(sql)
+	return cmp.Or(err, statement.Close())
+}
 
 // wrote returns the outcome of a change. When a reader keeps SQLite from
 // writing its cache out, it reports nothing and lets the cache grow.
@@ -127,40 +155,13 @@ func (db *database) names(query string, arguments ...string) (names []string, er
 	return names, err
 }
 
-// explain adds the way out to an error of SQLite's.
-func (db *database) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case db.ctx.Err() != nil:
-		return db.ctx.Err()
-	case errors.Is(err, sqlite3.BUSY):
-		return fmt.Errorf("the database stayed locked for %v; end the transaction that holds it or, if this copy both "+
-			"reads and writes the file, first run PRAGMA journal_mode=WAL on it: %w", lockTimeout, err)
-	case errors.Is(err, sqlite3.NOTADB):
-		return fmt.Errorf("the file is not a SQLite database, or is encrypted; check its path: %w", err)
-	case errors.Is(err, sqlite3.READONLY_ROLLBACK):
-		return fmt.Errorf("a writer died and left a journal; open the database once with sqlite3 to roll it back: %w", err)
-	case errors.Is(err, sqlite3.READONLY):
-		return fmt.Errorf("SQLite needs permission to write the file and its folder: %w", err)
-	case errors.Is(err, sqlite3.TOOBIG):
-		return fmt.Errorf("a row of SQLite holds at most 1,000,000,000 bytes; split its largest value: %w", err)
-	}
-	return err
-}
-
-// quote is not sqlite3.QuoteIdentifier, which panics on a NUL. Here a NUL ends
-// the statement inside the quotes, which is a syntax error.
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// foldName returns a name as SQLite compares it, which ignores the case of
-// ASCII letters only.
-func foldName(name string) string {
-	folded := []byte(name)
-	for i, c := range folded {
-		if 'a' <= c && c <= 'z' {
-			folded[i] = c - 'a' + 'A'
+// firstRow shows the first values of a query's first row, for a message. It is empty if there is none.
+func (db *database) firstRow(query string, values int) (string, error) {
+	var shown []string
+	err := db.each(query+" LIMIT 1", func(row *sqlite3.Stmt) {
+		for i := range values {
+			shown = append(shown, connectors.Shown(row.ColumnRawText(i)))
 		}
-	}
-	return string(folded)
+	})
+	return strings.Join(shown, ", "), err
 }

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,68 +18,6 @@ var (
 	textType    = codec.Type{Kind: codec.Text}
 	bytesType   = codec.Type{Kind: codec.Bytes}
 )
-
-// declare returns a declared type whose affinity changes no value of t, and
-// which guess reads as t.
-func declare(t codec.Type) string {
-	switch t.Kind {
-	case codec.Bool:
-		return "BOOLEAN"
-	case codec.Int:
-		return declareInt(t)
-	case codec.Float:
-		if t.Bits == 32 {
-			return "FLOAT(24)"
-		}
-		return "REAL"
-	case codec.Decimal:
-		switch {
-		case t.Precision == 0:
-			return "DECIMAL TEXT"
-		case t.Precision <= realDigits || t.Scale == 0 && t.InWords():
-			return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
-		}
-		return fmt.Sprintf("DECIMAL TEXT(%d,%d)", t.Precision, t.Scale)
-	case codec.Text:
-		if t.Length > 0 {
-			return fmt.Sprintf("VARCHAR(%d)", t.Length)
-		}
-		return "TEXT"
-	case codec.Bytes:
-		if t.Length > 0 {
-			return fmt.Sprintf("BLOB(%d)", t.Length)
-		}
-		return "BLOB"
-	case codec.Date:
-		return "DATE"
-	case codec.UUID:
-		return "UUID"
-	case codec.JSON:
-		return "JSON TEXT" // JSON alone would turn the document 1.10 into 1.1
-	}
-	name := map[codec.Kind]string{codec.Time: "TIME", codec.Timestamp: "DATETIME", codec.Instant: "TIMESTAMPTZ"}[t.Kind]
-	if t.Scale < 6 {
-		return fmt.Sprintf("%s(%d)", name, t.Scale)
-	}
-	return name
-}
-
-func declareInt(t codec.Type) string {
-	bits := t.Bits
-	if t.Unsigned {
-		bits++
-	}
-	switch {
-	case bits <= 16:
-		return "SMALLINT"
-	case bits <= 32:
-		return "INT"
-	case bits <= 64:
-		return "INTEGER"
-	}
-	// No affinity: integers stay integers, and the digits of larger ones stay text.
-	return "UNSIGNED BLOB"
-}
 
 var declaredSyntax = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*(?: +[A-Z_][A-Z0-9_]*)*) *(?:\( *(\d{1,9}) *(?:, *(\d{1,9}) *)?\))?$`)
 

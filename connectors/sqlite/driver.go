@@ -8,11 +8,12 @@ import (
 )
 
 // system is the scheme, and the System of a column's Native type.
-const system = "sqlite"
+const system = connectors.SQLite
 
 // Driver opens SQLite files.
 var Driver = connectors.Driver{
 	Schemes:    []string{system},
+	System:     system,
 	Cost:       connectors.Cost{Read: 0.8, Load: 1.7},
 	OpenSource: openSource,
 	OpenTarget: openTarget,

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -11,32 +10,32 @@ import (
 )
 
 // inspect describes the table, or returns nil if the file does not have it.
-func (t *targetTable) inspect(db *database) (_ *connectors.Existing, err error) {
-	if t.definition, err = db.define(t.name); t.definition == nil || err != nil {
+func (t *targetTable) inspect(c *catalog) (_ *connectors.Existing, err error) {
+	if t.definition, err = c.define(t.name); err != nil {
 		return nil, err
+	} else if _, taken := c.texts[foldName(t.name)]; t.definition == nil && taken {
+		return nil, errors.New("an index has that name; give the table another with --into")
+	} else if t.definition == nil {
+		return nil, nil
 	}
-	d := t.definition
+	db, d := c.db, t.definition
 	if d.kind != "table" {
 		return nil, errors.New("it is a view, a virtual table or part of one, and cannot be loaded; name a table with --into")
 	}
-	existing := &connectors.Existing{}
+	existing := &connectors.Existing{PrimaryKey: d.names(d.key)}
 	for _, c := range d.columns {
 		if !c.generated {
+			byDefault, _ := parseDefault(c.defaultSQL)
 			s := newStorage(connectors.Column{Type: readings(c.declared)[0].Type}, c, d.strict, false)
 			existing.Columns = append(existing.Columns, connectors.ExistingColumn{
-				Name: c.name, Domain: s.domain(), Required: c.notNull && !c.hasDefault && !c.isRowid,
+				Name: c.name, Domain: s.domain(), Required: c.notNull && byDefault == nil && !c.isRowid,
 			})
 		}
 	}
-	err = db.each("SELECT type, sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE", func(row *sqlite3.Stmt) {
-		t.triggered = t.triggered || row.ColumnText(0) == "trigger"
-		t.resolves = t.resolves || row.ColumnText(0) == "table" && strings.Contains(foldName(row.ColumnText(1)), "CONFLICT")
-	}, d.name)
-	if err == nil && t.triggered {
-		existing.Cascades, err = cascades(db, d.name)
-	}
-	if err != nil {
-		return nil, err
+	if t.triggered = len(c.triggers[foldName(d.name)]) > 0; t.triggered {
+		if existing.Cascades, err = cascades(db, d.name); err != nil {
+			return nil, err
+		}
 	}
 	hasRows, err := db.number("SELECT EXISTS (SELECT 1 FROM " + quote(d.name) + ")")
 	existing.HasRows = hasRows != 0
@@ -56,8 +55,7 @@ func cascades(db *database, table string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	statement, _, err := db.Prepare("DELETE FROM " + quote(table))
-	if err := errors.Join(err, statement.Close(), db.SetAuthorizer(nil)); err != nil {
+	if err := errors.Join(db.compiles("DELETE FROM "+quote(table)), db.SetAuthorizer(nil)); err != nil {
 		return nil, err
 	}
 	// A virtual table that triggers keep up is an index, not data.

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,11 +24,15 @@ const statementValues = 512
 type loader struct {
 	target *target
 	table  *targetTable
+	// columns has the place of each of the table's.
+	columns []int
 	// one inserts a row, and many inserts manyRows of them.
 	one, many *sqlite3.Stmt
 	manyRows  int
-	scratch   []byte
-	finished  int
+	upsertStatements
+	compiled []*sqlite3.Stmt
+	scratch  []byte
+	finished int
 }
 
 func (l *loader) Load(ctx context.Context, table int, batches connectors.Batches) (rows int64, err error) {
@@ -40,10 +45,10 @@ func (l *loader) Load(ctx context.Context, table int, batches connectors.Batches
 			if batch == nil || err != nil {
 				return err
 			}
-			stored, err := l.insert(batch)
-			if rows += stored; err != nil {
+			if err := l.store(batch); err != nil {
 				return err
 			}
+			rows += int64(batch.Rows)
 		}
 	})
 	return rows, err
@@ -56,49 +61,80 @@ func (l *loader) turnTo(t *targetTable) (err error) {
 	if err := l.Close(); err != nil {
 		return err
 	}
+	for i := range t.storages {
+		l.columns = append(l.columns, i)
+	}
 	// OR FAIL needs no statement journal, tells which row failed, and overrides
 	// a table's ON CONFLICT, which loses rows. But it also overrides the OR
-	// IGNORE and OR REPLACE of triggers, so they get a plain INSERT if they can.
-	verb, columns := "INSERT OR FAIL", len(t.storages)
-	l.table, l.manyRows = t, max(statementValues/columns, 1)
-	if t.triggered && !t.resolves {
-		verb, l.manyRows = "INSERT", 1
+	// IGNORE and OR REPLACE of triggers, so they go without it if they can.
+	conflict := " OR FAIL"
+	if t.triggered && !t.definition.resolves {
+		conflict = ""
 	}
-	row := "(" + strings.Repeat("?,", columns-1) + "?)"
-	insert := fmt.Sprintf("%s INTO %s (%s) VALUES %s", verb, quote(t.name), strings.Join(t.load.ColumnNames(quote), ","), row)
-	if l.one, _, err = l.target.db.Prepare(insert); err == nil {
-		l.many, _, err = l.target.db.Prepare(insert + strings.Repeat(","+row, l.manyRows-1))
+	row := "(" + strings.Repeat("?,", len(l.columns)-1) + "?)"
+	insert := fmt.Sprintf("INSERT%s INTO %s (%s) VALUES %s", conflict, quote(t.name), strings.Join(t.load.ColumnNames(quote), ","), row)
+	l.table, l.one, l.manyRows = t, l.compile(&err, insert), 1
+	if err == nil && t.upserts() {
+		return l.compileUpsert(conflict)
+	} else if !t.triggered {
+		l.manyRows = max(statementValues/len(l.columns), 1)
+	}
+	l.many = l.compile(&err, insert+strings.Repeat(","+row, l.manyRows-1))
+	return err
+}
+
+// compile does nothing after an error, and sets *err if it fails.
+func (l *loader) compile(err *error, sql string) (statement *sqlite3.Stmt) {
+	if *err == nil {
+		if statement, *err = l.target.db.compile(sql); *err == nil {
+			l.compiled = append(l.compiled, statement)
+		}
+	}
+	return statement
+}
+
+func (l *loader) store(batch *codec.Batch) (err error) {
+	for row, rows := 0, 0; row < batch.Rows && err == nil; row += rows {
+		switch rows = 1; {
+		case l.update != nil:
+			err = l.upsert(batch, row)
+		case batch.Rows-row >= l.manyRows:
+			rows, err = l.manyRows, l.insert(l.many, batch, row, l.manyRows)
+		default:
+			err = l.insert(l.one, batch, row, 1)
+		}
+	}
+	// SQLite's copy of a huge value goes before the next one comes.
+	for _, statement := range l.compiled {
+		err = cmp.Or(err, statement.ClearBindings())
 	}
 	return err
 }
 
-func (l *loader) insert(batch *codec.Batch) (stored int64, err error) {
-	db := l.target.db
-	for row := 0; row < batch.Rows; {
-		statement, rows := l.many, l.manyRows
-		if batch.Rows-row < rows {
-			statement, rows = l.one, 1
-		}
-		if err := l.bind(statement, batch, row, rows); err != nil {
-			return stored, err
-		}
-		if err := db.wrote(statement.Exec()); errors.Is(err, sqlite3.CONSTRAINT) {
-			return stored, l.refused(row+min(int(db.Changes()), rows-1), err)
-		} else if err != nil {
-			return stored, err
-		}
-		if db.Changes() != int64(rows) {
-			return stored, l.table.wrap(errors.New("a trigger skipped a row; drop it for the copy, or load another table with --into"))
-		}
-		row, stored = row+rows, stored+int64(rows)
+func (l *loader) insert(statement *sqlite3.Stmt, batch *codec.Batch, first, rows int) error {
+	stored, err := l.execute(statement, l.columns, batch, first, rows)
+	if err != nil {
+		return l.refused(first+min(stored, rows-1), err)
+	} else if stored != rows {
+		return &codec.ValueError{Column: codec.WholeRow, Row: first, Reason: skipped}
 	}
-	// SQLite's copy of a huge value goes before the next one comes.
-	return stored, errors.Join(l.one.ClearBindings(), l.many.ClearBindings())
+	return nil
 }
 
-func (l *loader) bind(statement *sqlite3.Stmt, batch *codec.Batch, first, rows int) (err error) {
+const skipped codec.Misfit = "was refused: a trigger skipped the row; drop it for the copy, or load another table with --into"
+
+// execute runs a statement on some columns of some rows, and returns how many rows it changed.
+func (l *loader) execute(statement *sqlite3.Stmt, columns []int, batch *codec.Batch, first, rows int) (int, error) {
+	if err := l.bind(statement, columns, batch, first, rows); err != nil {
+		return 0, err
+	}
+	err := l.target.db.wrote(statement.Exec())
+	return int(l.target.db.Changes()), err
+}
+
+func (l *loader) bind(statement *sqlite3.Stmt, columns []int, batch *codec.Batch, first, rows int) (err error) {
 	storages := l.table.storages
-	for i := range storages {
+	for _, i := range columns {
 		s, column := &storages[i], &batch.Columns[i]
 		for row, place := first, i+1; row < first+rows; row, place = row+1, place+len(storages) {
 			var v value
@@ -132,29 +168,53 @@ func (l *loader) bind(statement *sqlite3.Stmt, batch *codec.Batch, first, rows i
 	return nil
 }
 
-// refused words the error of a row that broke a constraint.
+// refused words the error of a row that broke a constraint, and leaves any other as it is.
 func (l *loader) refused(row int, err error) error {
-	reason := strings.TrimPrefix(err.Error(), sqlite3.CONSTRAINT.Error()+": ")
-	_, named, _ := strings.Cut(foldName(reason), ": ")
-	first, _, _ := strings.Cut(named, ", ")
-	column := slices.IndexFunc(l.table.load.Columns, func(c connectors.Column) bool { return foldName(l.table.name+"."+c.Name) == first })
-	column = max(column, codec.WholeRow)
-	return &codec.ValueError{Column: column, Row: row, Reason: fmt.Errorf("was refused: %s", reason)}
+	if !errors.Is(err, sqlite3.CONSTRAINT) {
+		return err
+	}
+	t, reason := l.table, reasonOf(err)
+	_, what, _ := strings.Cut(reason, ": ")
+	first, _, _ := strings.Cut(what, ", ")
+	column := columnNamed(t.load.Columns, strings.TrimPrefix(first, t.definition.name+"."))
+	if errors.Is(err, sqlite3.CONSTRAINT_CHECK) {
+		checks := t.definition.checks
+		if t.made != nil {
+			checks = t.load.Checks
+		}
+		// SQLite gives the check's name, or else its text.
+		if i := slices.IndexFunc(checks, func(c connectors.Check) bool { return c.Name == what }); i >= 0 {
+			what = checks[i].Expr.SQL
+		}
+		if column = firstNamed(what, t.load.Columns); t.made != nil && !t.load.Rejects {
+			reason += "; leave the check out with --skip checks, or set such rows aside with --max-rejects"
+		}
+	}
+	return &codec.ValueError{Column: max(column, codec.WholeRow), Row: row, Reason: fmt.Errorf("was refused: %s", reason)}
 }
 
 func (l *loader) Finish(ctx context.Context, table int) error {
-	statement := "ANALYZE main." + quote(l.target.tables[table].name)
-	// Each ANALYZE reads the statistics of all tables anew, so a new file gets one.
-	if l.finished++; l.target.draft != nil && l.finished < len(l.target.tables) {
+	db, t := l.target.db, l.target.tables[table]
+	return l.target.run(ctx, func() error {
+		if t.made != nil {
+			if err := t.made.buildIndexes(db, false); err != nil {
+				return t.wrap(err)
+			}
+		}
+		// Each ANALYZE reads the statistics of all tables anew, so a new file gets one.
+		if l.finished++; l.target.draft == nil {
+			return db.write("ANALYZE main." + quote(t.name))
+		} else if l.finished == len(l.target.tables) {
+			return db.write("ANALYZE main")
+		}
 		return nil
-	} else if l.target.draft != nil {
-		statement = "ANALYZE main"
-	}
-	return l.target.run(ctx, func() error { return l.target.db.write(statement) })
+	})
 }
 
-func (l *loader) Close() error {
-	err := errors.Join(l.one.Close(), l.many.Close())
-	l.table, l.one, l.many = nil, nil, nil
+func (l *loader) Close() (err error) {
+	for _, statement := range l.compiled {
+		err = errors.Join(err, statement.Close())
+	}
+	*l = loader{target: l.target, scratch: l.scratch, finished: l.finished}
 	return err
 }

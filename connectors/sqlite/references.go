@@ -1,76 +1,107 @@
 package sqlite
 
 import (
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/ncruces/go-sqlite3"
+	"github.com/penstock/penstock/connectors"
 )
 
-// references are the tables whose foreign keys a copy may break.
-type references []reference
-
+// reference is a foreign key that a copy may break.
 type reference struct {
-	table string
-	// orphans is how many rows lacked a parent before. Many programs never turn
-	// foreign keys on, and their orphans are not the copy's fault.
-	orphans int64
+	connectors.ForeignKey
+	child *definition
+	// loaded is nil unless the copy loads the child.
+	loaded *targetTable
+	// before, if set, names a temporary table of the rows that lacked a parent
+	// before. Many programs never turn foreign keys on, and their orphans are not
+	// the copy's fault.
+	before string
 }
 
-// findReferences is called before any table is changed.
-func findReferences(db *database, loaded []*targetTable) (found references, err error) {
-	replaced := map[string]bool{}
-	for _, t := range loaded {
-		if t.definition != nil {
-			replaced[foldName(t.name)] = t.load.Replace
-		}
-	}
-	children, err := db.names(`SELECT DISTINCT t.name FROM sqlite_schema t, pragma_foreign_key_list(t.name) WHERE t.type = 'table'`)
-	if err != nil {
-		return nil, err
-	}
-	for _, child := range children {
-		emptied, affected := replaced[foldName(child)]
-		err := db.each(`SELECT "table" FROM pragma_foreign_key_list(?)`, func(row *sqlite3.Stmt) {
-			affected = affected || replaced[foldName(row.ColumnText(0))]
-		}, child)
-		if err != nil {
-			return nil, err
-		}
-		if !affected {
+// orphansOf is the FROM and WHERE of a table's rows that break a key. With +, a
+// child's value takes the affinity of its parent's column, as it does for SQLite's keys.
+func orphansOf(child string, key connectors.ForeignKey) string {
+	const alias = connectors.OwnPrefix + "c"
+	return fmt.Sprintf(" FROM %s %s WHERE %s", quote(child), alias, key.Orphaned("+"+alias, quote(key.Parent.Name), quote))
+}
+
+func describeKey(key connectors.ForeignKey) string {
+	return fmt.Sprintf("%s (%s) to %s", strings.TrimSpace("foreign key "+key.Name), strings.Join(key.Columns, ", "), key.Parent)
+}
+
+// findReferences gives the new tables their foreign keys, and lists those of
+// any table that will need checking.
+func (t *target) findReferences() error {
+	loaded := map[*definition]*targetTable{}
+	for _, table := range t.tables {
+		if loaded[table.definition] = table; table.made == nil {
 			continue
 		}
-		orphans, _, err := countOrphans(db, child)
-		switch {
-		case errors.Is(err, sqlite3.ERROR): // a key that names no unique columns, which SQLite cannot enforce
-		case err != nil:
-			return nil, err
-		case emptied:
-			found = append(found, reference{child, 0})
-		default:
-			found = append(found, reference{child, orphans})
+		keys, err := table.made.addForeignKeys(t.catalog)
+		if err != nil {
+			return table.wrap(err)
+		}
+		for _, key := range keys {
+			t.references = append(t.references, reference{ForeignKey: key, child: table.definition, loaded: table})
 		}
 	}
-	return found, nil
-}
-
-func (rs references) check(db *database) error {
-	for _, r := range rs {
-		orphans, parent, err := countOrphans(db, r.table)
+	children, err := t.db.names(`SELECT DISTINCT t.name FROM sqlite_schema t, pragma_foreign_key_list(t.name) WHERE t.type = 'table'`)
+	if err != nil {
+		return err
+	}
+	for _, name := range children {
+		child, err := t.catalog.define(name)
 		if err != nil {
 			return err
 		}
-		if orphans > r.orphans {
-			return fmt.Errorf("the copy would break a foreign key: %d rows of table %s would refer to none of %s; "+
-				"copy both tables together", orphans-r.orphans, r.table, parent)
+		keys, _, err := t.catalog.foreignKeys(child)
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			r, parent := reference{ForeignKey: key, child: child, loaded: loaded[child]}, loaded[t.catalog.defined[foldName(key.Parent.Name)]]
+			if r.loaded == nil && (parent == nil || !parent.load.Replace && !parent.upserts()) {
+				continue
+			}
+			if r.loaded == nil || !r.loaded.load.MustHoldOnlyItsRows() {
+				if r.before = fmt.Sprint(connectors.OwnPrefix, "orphans_", len(t.references)); r.loaded != nil {
+					r.loaded.tracked = r.loaded.load.Rejects
+				}
+			}
+			t.references = append(t.references, r)
 		}
 	}
 	return nil
 }
 
-func countOrphans(db *database, table string) (orphans int64, parents string, err error) {
-	err = db.each("SELECT count(*), group_concat(DISTINCT parent) FROM pragma_foreign_key_check(?)", func(row *sqlite3.Stmt) {
-		orphans, parents = row.ColumnInt64(0), row.ColumnText(1)
-	}, table)
-	return orphans, parents, err
+// orphans is a query for the key's values in each row that breaks it, and then what tells that row apart.
+func (r reference) orphans() string {
+	return "SELECT " + connectors.QuoteAll(slices.Concat(r.Columns, r.child.rowID()), quote) + orphansOf(r.child.name, r.ForeignKey)
+}
+
+func (r reference) recordOrphans(db *database) error {
+	if r.before == "" {
+		return nil
+	}
+	return db.write("CREATE TEMP TABLE " + r.before + " AS " + r.orphans())
+}
+
+func (r reference) check(db *database) error {
+	query := r.orphans()
+	if r.before != "" {
+		query += " EXCEPT SELECT * FROM " + r.before
+	}
+	orphan, err := db.firstRow(query, len(r.Columns))
+	if orphan == "" || err != nil {
+		return err
+	}
+	wayOut := "copy both tables together, or set loaded rows that break it aside with --max-rejects"
+	if r.loaded == nil {
+		wayOut = "copy both tables together"
+	} else if r.loaded.made != nil {
+		wayOut = "leave it out with --skip foreign-keys, or set such rows aside with --max-rejects"
+	}
+	return fmt.Errorf("table %s: the copy would break %s, which would have no row for %s; %s", r.child.name, describeKey(r.ForeignKey), orphan, wayOut)
 }

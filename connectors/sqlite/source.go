@@ -1,11 +1,12 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -21,9 +22,11 @@ const (
 
 // source reads all tables in one transaction, which is its snapshot.
 type source struct {
-	db       *database
-	tables   []*sourceTable
-	surveyed bool
+	db      *database
+	catalog *catalog
+	request connectors.Request
+	tables  []*sourceTable
+	omissions
 }
 
 func openSource(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Source, error) {
@@ -61,28 +64,99 @@ func (s *source) List(ctx context.Context) (connectors.Listing, error) {
 	return listing, s.db.explain(err)
 }
 
-// isReserved reports whether SQLite keeps a table name for itself.
-func isReserved(name string) bool { return strings.HasPrefix(foldName(name), "SQLITE_") }
-
-func (s *source) Snapshot(ctx context.Context, request connectors.Request) (connectors.Snapshot, error) {
+func (s *source) Snapshot(ctx context.Context, request connectors.Request) (snapshot connectors.Snapshot, err error) {
 	s.db.watch(ctx)
-	if err := s.db.Exec("BEGIN; SELECT 1 FROM sqlite_schema LIMIT 1"); err != nil {
-		return connectors.Snapshot{}, s.db.explain(err)
+	if err = s.db.Exec("BEGIN"); err == nil {
+		s.catalog, err = readCatalog(s.db) // the first read fixes the instant
 	}
-	s.surveyed = request.Survey
-	snapshot := connectors.Snapshot{Readers: 1}
+	if err != nil {
+		return snapshot, s.db.explain(err)
+	}
+	s.request, snapshot.Readers = request, 1
 	for i, name := range request.Tables {
-		table, err := surveyTable(s.db, name, request)
+		table, err := s.open(name)
 		if err != nil {
-			return connectors.Snapshot{}, fmt.Errorf("table %s: %w", name, s.db.explain(err))
+			return snapshot, fmt.Errorf("table %s: %w", name, s.db.explain(err))
 		}
 		s.tables = append(s.tables, table)
 		snapshot.Tables = append(snapshot.Tables, table.Table)
 		snapshot.Chunks = append(snapshot.Chunks, connectors.Chunk{Table: i})
-		snapshot.Notes = append(snapshot.Notes, table.notes...)
 	}
+	if err := s.omitViews(); err != nil {
+		return snapshot, s.db.explain(err)
+	}
+	snapshot.Notes = s.notes()
 	return snapshot, nil
 }
+
+// open describes a table, or the query that stands for it, as the request narrows it.
+func (s *source) open(name connectors.TableName) (t *sourceTable, err error) {
+	d, from, err := s.find(name)
+	if err != nil {
+		return nil, err
+	}
+	t = &sourceTable{rows: selection{from: from}}
+	if s.request.Where != "" {
+		where, err := s.db.condition("--where", s.request.Where, from)
+		if err != nil {
+			return nil, err
+		}
+		t.rows.from += " WHERE (" + where + ")"
+	}
+	if t.Table, err = s.describe(name, d); err != nil {
+		return nil, err
+	}
+	if t.rows.columns = t.ColumnNames(asIs); s.request.Pick != nil {
+		picked, err := s.request.Pick(&t.Table)
+		if err != nil {
+			return nil, err
+		}
+		t.rows.columns = pick(t.rows.columns, picked)
+	}
+	return t, s.survey(t, d)
+}
+
+// find returns a table's definition, and the FROM clause of its rows.
+func (s *source) find(name connectors.TableName) (d *definition, from string, err error) {
+	if s.request.Query != "" {
+		query, err := userSQL("--query", s.request.Query)
+		if err != nil {
+			return nil, "", err
+		}
+		d, err = s.db.defineQuery(query)
+		return d, " FROM (" + query + ")", err
+	}
+	if d, err = s.catalog.define(name.Name); err == nil && (d == nil || name.Schema != "" && name.Schema != mainSchema) {
+		err = errors.New("the database has no such table")
+	}
+	return d, " FROM " + quote(name.Name), err
+}
+
+// omitViews notes what a copy of all tables leaves behind.
+func (s *source) omitViews() error {
+	if s.request.Query != "" {
+		return nil
+	}
+	listing, err := s.List(s.db.ctx)
+	leftOut := func(name connectors.TableName) bool {
+		return !slices.ContainsFunc(s.request.Tables, func(asked connectors.TableName) bool { return asked.Name == name.Name })
+	}
+	if err != nil || slices.ContainsFunc(listing.Tables, leftOut) {
+		return err
+	}
+	return s.db.each("SELECT name, type FROM pragma_table_list WHERE type = 'view' OR type = 'virtual' AND ncol = 0 ORDER BY name", func(row *sqlite3.Stmt) {
+		switch name := row.ColumnText(0); {
+		case !leftOut(connectors.TableName{Name: name}):
+		case row.ColumnText(1) == "view":
+			s.omit("views are not carried over", name)
+		default:
+			s.omit("virtual tables of unknown modules are not carried over", name)
+		}
+	})
+}
+
+// limit returns the most rows to read of a table.
+func (s *source) limit() int64 { return cmp.Or(s.request.Limit, noLimit) }
 
 func (s *source) Reader(context.Context) (connectors.Reader, error) { return reader{s}, nil }
 

@@ -25,9 +25,16 @@ func TestListsAndDescribes(t *testing.T) {
 	listing, err := source.List(t.Context())
 	must(t, err)
 	equal(t, fmt.Sprint(listing), "{main [counted pairs words] [shown words_config words_content words_data words_docsize words_idx]}")
-	equal(t, fmt.Sprint(snapshot.Tables[0]),
-		"{counted [{id int64 true {sqlite INTEGER}} {twice int32 false {sqlite INT}} {as_text text false { }}] [0] 5000}")
-	equal(t, fmt.Sprint(snapshot.Tables[1]), "{pairs [{a text true {sqlite TEXT}} {b int32 true {sqlite INT}} {c text true {sqlite }}] [1 0] 1}")
+	for i, want := range []string{
+		"[0] 5000 id:int64:true:INTEGER twice:int32:false:INT as_text:text:false:",
+		"[1 0] 1 a:text:true:TEXT b:int32:true:INT c:text:true:",
+	} {
+		got := fmt.Sprint(snapshot.Tables[i].PrimaryKey, snapshot.Tables[i].EstimatedRows)
+		for _, c := range snapshot.Tables[i].Columns {
+			got += fmt.Sprintf(" %s:%s:%t:%s", c.Name, c.Type, c.NotNull, c.Native.Type)
+		}
+		equal(t, got, want)
+	}
 	for i, want := range []string{"x|1|007", "a weir", "1.5|legacy"} {
 		table, err := readChunk(t, source, snapshot, i+1)
 		must(t, err)

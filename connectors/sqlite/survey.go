@@ -1,10 +1,10 @@
 package sqlite
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 )
 
@@ -14,41 +14,31 @@ const sampleRows = 2000
 // sourceTable is a table, and how each of its columns is read.
 type sourceTable struct {
 	connectors.Table
+	rows     selection
 	readings []reading
-	notes    []string
 }
 
-// surveyTable describes a table by its declaration and its values: all of them
-// if the request says so, and otherwise the first.
-func surveyTable(db *database, name connectors.TableName, request connectors.Request) (*sourceTable, error) {
-	d, err := db.define(name.Name)
-	if err != nil {
-		return nil, err
-	}
-	if d == nil || name.Schema != "" && name.Schema != mainSchema {
-		return nil, errors.New("the database has no such table")
-	}
-	t := &sourceTable{Table: connectors.Table{Name: name, PrimaryKey: d.key}}
-	candidates := make([][]reading, len(d.columns))
-	for i, c := range d.columns {
-		t.Columns = append(t.Columns, connectors.Column{Name: c.name, NotNull: c.notNull || slices.Contains(d.key, i)})
-		if request.AsText(name, c.name) {
-			candidates[i] = []reading{mixedReading}
+// survey gives the columns their types, by their declarations and their values:
+// all of them if the request says so, and otherwise the first.
+func (s *source) survey(t *sourceTable, d *definition) error {
+	candidates := make([][]reading, len(t.Columns))
+	for i, c := range t.Columns {
+		if s.request.AsText(t.Name, c.Name) {
+			candidates[i], t.Columns[i].Native = []reading{mixedReading}, connectors.Native{}
 		} else {
-			candidates[i], t.Columns[i].Native = readings(c.declared), connectors.Native{System: system, Type: c.declared}
+			candidates[i] = readings(c.Native.Type)
 		}
 	}
-
-	limit := int64(sampleRows)
-	if request.Survey {
-		limit = noLimit
+	limit := s.limit()
+	if !s.request.Survey && (limit == noLimit || limit > sampleRows) {
+		limit = sampleRows
 	}
 	var scratch []byte
-	err = db.scan(name.Name, limit, func(row []value) error {
+	err := s.db.scan(t.rows, limit, func(row []value) error {
 		t.EstimatedRows++
 		for i, v := range row {
 			if v.class == 0 {
-				t.allowNull(i)
+				s.allowNull(t, i)
 			}
 			candidates[i] = slices.DeleteFunc(candidates[i], func(r reading) bool {
 				if r.mixed {
@@ -61,35 +51,48 @@ func surveyTable(db *database, name connectors.TableName, request connectors.Req
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for i, c := range d.columns {
-		t.choose(i, candidates[i][0], c.declared)
+	for i := range t.Columns {
+		s.choose(t, i, candidates[i][0], d.kind != "view")
 	}
-	if t.EstimatedRows == limit {
-		t.EstimatedRows = estimateRows(db, d)
+	if t.EstimatedRows == limit && limit != s.limit() {
+		if t.EstimatedRows = s.request.Limit; t.EstimatedRows == 0 && s.request.Where == "" {
+			t.EstimatedRows = estimateRows(s.db, d)
+		}
 	}
-	return t, nil
+	return nil
 }
 
 // allowNull gives up a primary key that holds NULL, as only SQLite's can.
-func (t *sourceTable) allowNull(column int) {
+func (s *source) allowNull(t *sourceTable, column int) {
 	t.Columns[column].NotNull = false
 	if slices.Contains(t.PrimaryKey, column) {
+		t.Indexes = append(t.Indexes, connectors.Index{Unique: true, Constraint: true})
+		for _, name := range t.KeyNames(asIs) {
+			index := &t.Indexes[len(t.Indexes)-1]
+			index.Keys = append(index.Keys, connectors.IndexKey{Column: name})
+		}
 		t.PrimaryKey = nil
-		t.notes = append(t.notes, fmt.Sprintf("the primary key of %s is left out, because %s holds NULL", t.Name, t.Columns[column].Name))
+		s.omit("primary keys that hold NULL become unique keys", t.Name.String())
 	}
 }
 
-func (t *sourceTable) choose(column int, r reading, declared string) {
+// choose settles how a column is read. Stored says that its values have been
+// through its affinity, as those of a view or a query may not have.
+func (s *source) choose(t *sourceTable, column int, r reading, stored bool) {
 	c := &t.Columns[column]
 	c.Type, t.readings = r.Type, append(t.readings, r)
-	switch guessed, ok := guess(declared); {
+	guessed, ok := guess(c.Native.Type)
+	switch {
 	case c.Native.System == "":
 	case r.mixed:
-		t.notes = append(t.notes, fmt.Sprintf("%s.%s holds values of several types, which are text outside SQLite", t.Name, c.Name))
+		s.omit("columns that hold values of several types are text outside SQLite", t.Name.String()+"."+c.Name)
 	case ok && guessed != r.Type:
-		t.notes = append(t.notes, fmt.Sprintf("%s.%s holds values that are not %s, and is read as %s", t.Name, c.Name, declared, r.Type))
+		s.omit("columns whose values do not fit their declared types get others", fmt.Sprintf("%s.%s (%s as %s)", t.Name, c.Name, c.Native.Type, r.Type))
+	}
+	if plain := slices.Contains([]codec.Type{textType, int64Type, float64Type, bytesType}, r.Type); !stored && plain && (r.mixed || guessed.Kind != r.Kind) {
+		c.Native.Type = ""
 	}
 }
 

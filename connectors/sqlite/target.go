@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,14 @@ const targetCache = 128 << 20
 
 // target loads all tables in one transaction, from Inspect to Publish.
 type target struct {
-	path   string
-	memory int64
-	db     *database
+	path    string
+	options connectors.Options
+	db      *database
+	catalog *catalog
 	// draft is nil for a file that exists.
 	draft      *draft
 	tables     []*targetTable
-	references references
+	references []reference
 	// failure is the first error in the transaction. SQLite may have rolled it
 	// back, and would then commit each later statement by itself.
 	failure error
@@ -38,7 +40,7 @@ func openTarget(_ context.Context, at connectors.Endpoint, options connectors.Op
 	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("there is no folder %s; make it, or check the path: %w", filepath.Dir(at.Path), os.ErrNotExist)
 	}
-	return &target{path: path, memory: options.Memory}, nil
+	return &target{path: path, options: options}, nil
 }
 
 func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (existing []*connectors.Existing, err error) {
@@ -52,17 +54,22 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (exi
 	}
 	existing = make([]*connectors.Existing, len(names))
 	return existing, t.run(ctx, func() error {
-		for i, table := range t.tables {
-			if existing[i], err = table.inspect(t.db); err != nil {
-				return table.wrap(err)
-			}
+		if t.catalog, err = readCatalog(t.db); err != nil {
+			return err
 		}
-		return nil
+		return t.eachTable(func(table *targetTable) (err error) {
+			existing[table.number], err = table.inspect(t.catalog)
+			return err
+		})
 	})
 }
 
 // begin opens the file, or a draft of it, and takes the write lock.
 func (t *target) begin(ctx context.Context) (err error) {
+	if t.options.DryRun {
+		t.db, err = openUnchanged(ctx, t.path)
+		return err
+	}
 	if !exists(t.path) || exists(draftPath(t.path)) {
 		if t.draft, err = claimDraft(ctx, t.path); err != nil {
 			return err
@@ -81,7 +88,7 @@ func (t *target) begin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = t.db.limitCache(t.memory, targetCache); err == nil {
+	if err = t.db.limitCache(t.options.Memory, targetCache); err == nil {
 		// Foreign keys are checked at the end, so that nothing cascades and
 		// tables load in any order.
 		err = t.db.Exec("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = OFF; PRAGMA analysis_limit = 1000; BEGIN IMMEDIATE")
@@ -103,26 +110,6 @@ func (t *target) run(ctx context.Context, step func() error) error {
 	return t.failure
 }
 
-func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connectors.Prepared, error) {
-	prepared := connectors.Prepared{Loaders: 1, Method: "insert"}
-	err := t.run(ctx, func() (err error) {
-		for i, load := range loads {
-			t.tables[i].load = load
-		}
-		if t.references, err = findReferences(t.db, t.tables); err != nil {
-			return err
-		}
-		for _, table := range t.tables {
-			if err := table.prepare(t.db); err != nil {
-				return table.wrap(err)
-			}
-			prepared.Notes = append(prepared.Notes, table.notes...)
-		}
-		return nil
-	})
-	return prepared, err
-}
-
 func (t *target) Loader(context.Context) (connectors.Loader, error) { return &loader{target: t}, nil }
 
 func (t *target) Publish(ctx context.Context) error {
@@ -134,7 +121,12 @@ func (t *target) Publish(ctx context.Context) error {
 				}
 			}
 		}
-		if err := errors.Join(t.references.check(t.db), ctx.Err()); err != nil {
+		for _, r := range t.references {
+			if err := r.check(t.db); err != nil {
+				return err
+			}
+		}
+		if err := cmp.Or(t.eachTable(func(table *targetTable) error { return table.endUpsert(t.db) }), ctx.Err()); err != nil {
 			return err
 		}
 		// Only the wait for the lock, which comes before the commit, still ends with ctx.

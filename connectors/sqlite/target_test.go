@@ -126,7 +126,7 @@ func TestNoRowIsLostSilently(t *testing.T) {
 		"CREATE TABLE t (v UNIQUE ON CONFLICT REPLACE)":                                                  "row 3 was refused: UNIQUE constraint failed: t.v",
 		"CREATE TABLE t (v UNIQUE ON CONFLICT IGNORE); CREATE TRIGGER x INSERT ON t BEGIN SELECT 1; END": "row 3 was refused",
 		"CREATE TABLE t (v CHECK (v <> 2))":                                                              "row 2 was refused: CHECK",
-		trigger + "BEFORE INSERT ON t WHEN new.v = 2 BEGIN SELECT RAISE(IGNORE); END":                    "a trigger skipped a row",
+		trigger + "BEFORE INSERT ON t WHEN new.v = 2 BEGIN SELECT RAISE(IGNORE); END":                    "a trigger skipped the row",
 		trigger + "BEFORE INSERT ON t WHEN new.v = 2 BEGIN SELECT RAISE(ROLLBACK, 'no twos'); END":       "no twos",
 		trigger + "BEFORE INSERT ON t BEGIN DELETE FROM t WHERE v = new.v; END":                          "would hold 2 rows",
 		"CREATE TABLE p (id INTEGER PRIMARY KEY); CREATE TABLE t (v REFERENCES p)":                       "foreign key",
@@ -146,7 +146,7 @@ func TestReplaceKeepsDependents(t *testing.T) {
 		CREATE TRIGGER x AFTER INSERT ON t BEGIN INSERT OR IGNORE INTO seen VALUES (0); INSERT INTO words VALUES (new.v); END`)
 	const schema = "SELECT sql FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'"
 	before := query(t, path, schema)
-	fails(t, load(t, path, connectors.Replace, numbers(t, "3")), "1 rows of table child would refer to none of t")
+	fails(t, load(t, path, connectors.Replace, numbers(t, "3")), `table child: the copy would break foreign key (v) to t, which would have no row for "1"`)
 	must(t, load(t, path, connectors.Replace, numbers(t, "1", "3")))
 	equal(t, query(t, path, schema), before)
 	equal(t, query(t, path, "SELECT v FROM shown UNION ALL SELECT v FROM child UNION ALL SELECT v FROM seen ORDER BY 1"), "0\n1\n1\n3\n77")

@@ -195,7 +195,7 @@ func FuzzValues(f *testing.F) {
 					t.Errorf("%s makes a number of %q", declared, text)
 				}
 			}))
-			must(t, db.scan(declared, noLimit, func(row []value) error {
+			must(t, db.scan(selection{[]string{"v"}, " FROM " + quote(declared)}, noLimit, func(row []value) error {
 				for _, r := range ways[declared] {
 					checkReading(t, declared, r, row[0])
 				}
