@@ -49,7 +49,8 @@ var (
 )
 
 // Tokens splits SQL as a system does with its default settings. Of PostgreSQL's
-// strings it takes the plain kind alone, which is all that its catalog prints.
+// strings it takes the kinds that its catalog prints: no dollar quotes, and no
+// escape but that of a backslash.
 func Tokens(system, sql string) ([]Token, error) {
 	var tokens []Token
 	for at := 0; at < len(sql); {
@@ -92,7 +93,11 @@ func scan(system, rest string) (t Token, size int, err error) {
 	case strings.HasPrefix(rest[1:], "'") && (first|' ' == 'x' || first|' ' == 'b' && !sqlite):
 		return binary(rest)
 	case strings.HasPrefix(rest[1:], "'") && first|' ' == 'e' && system == connectors.Postgres:
-		return t, 0, errors.New("it has a string with escapes")
+		t, size, err = unquote(String, rest[1:], true)
+		if strings.Contains(strings.ReplaceAll(rest[:size], `\\`, ""), `\`) {
+			err = errors.New("it has a string with escapes")
+		}
+		return t, size + 1, err
 	case isDigit(first), first == '.' && len(rest) > 1 && isDigit(rest[1]):
 		number := numberSyntax.FindString(rest)
 		return Token{Kind: Number, Text: number}, len(number), nil
