@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
+	"strconv"
+	"unsafe"
 
 	"github.com/penstock/penstock/codec"
 )
@@ -16,6 +19,7 @@ func (p *parser) parseColumn(c *column) (span int64, ok bool) {
 	text := p.batch.Heap[:cap(p.batch.Heap)]
 	isFixed := c.kind.Kind == codec.Int || c.kind.Kind == codec.Decimal && c.kind.InWords()
 	isDate, scale, mark, digits := c.spelling == isoDate, c.kind.Scale, c.mark, min(cmp.Or(c.kind.Precision, 16), 16)
+	isFloat := c.kind.Kind == codec.Float && mark != ',' && p.file.format.point != ',' && p.file.format.thousands == nil
 	for row, span := range words {
 		if marks[row] == codec.Null {
 			continue
@@ -25,6 +29,8 @@ func (p *parser) parseColumn(c *column) (span int64, ok bool) {
 			word, quick = quickFixed(text[start:], length, digits, scale, mark)
 		} else if isDate && length == 10 {
 			word, quick = quickDate(text[start:])
+		} else if isFloat {
+			word, quick = p.quickFloat(c.kind, text[start:start+length])
 		}
 		if quick {
 			words[row] = word
@@ -77,6 +83,20 @@ func quickDate(text []byte) (days int64, ok bool) {
 	d, wrongDay := eightDigits(text[8:], 2)
 	ok = wrongYear|wrongMonth|wrongDay == 0 && text[4] == '-' && text[7] == '-' && y >= 1000
 	return codec.Days(int(y), int(m), int(d)), ok && codec.DayExists(int(y), int(m), int(d))
+}
+
+// quickFloat reads a float that codec would spell just so, which proves it exact.
+func (p *parser) quickFloat(t codec.Type, text []byte) (word int64, ok bool) {
+	if len(text) == 0 || text[len(text)-1]-'1' > 8 { // as 1.0 is not
+		return 0, false
+	}
+	f, err := strconv.ParseFloat(unsafe.String(&text[0], len(text)), 64)
+	if err != nil {
+		return 0, false
+	}
+	word = int64(math.Float64bits(f))
+	p.scratch = codec.AppendWord(p.scratch[:0], t, word)
+	return word, bytes.Equal(p.scratch, text)
 }
 
 // parseValue parses any value that fits its column. One that would be written
