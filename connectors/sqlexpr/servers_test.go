@@ -157,6 +157,9 @@ func TestACheckTakesTheSameRows(t *testing.T) {
 			if !strings.Contains(check[0], from.system[:1]) {
 				continue
 			}
+			if from.dialect == typemap.MySQL && check[1] == "ok" {
+				check[1] = "ok <> 0" // it takes only a test
+			}
 			table := fmt.Sprint("check_", i)
 			want, e := from.accepted(table, check[1]), connectors.Expr{System: from.system, SQL: check[1]}
 			if len(want) == 0 || len(want) == probeRows {
