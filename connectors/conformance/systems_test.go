@@ -101,7 +101,9 @@ func each(t *testing.T, systems []system, test func(t *testing.T, s subject)) {
 					}
 				})
 				s := subject{Rig: testcopy.New(t), system: system, store: system.open(t), t: t}
-				if way == "node" {
+				if !s.allows(way) {
+					t.Skipf("this server does not allow --method %s", way)
+				} else if way == "node" {
 					s.url = s.Node("it="+s.url) + "it"
 				} else if way != "default" {
 					s.method = way
@@ -110,6 +112,12 @@ func each(t *testing.T, systems []system, test func(t *testing.T, s subject)) {
 			})
 		}
 	}
+}
+
+// allows is false for the load paths that MySQL lacks, or has off by default.
+func (s subject) allows(method string) bool {
+	needs := map[string]string{"load-data": "@@local_infile", "bulk": "@@version LIKE '%MariaDB%'"}[method]
+	return s.name != "mariadb" || needs == "" || s.db.Query("SELECT " + needs)[0][0] == "1"
 }
 
 // loadJob copies tables into the store.

@@ -100,6 +100,14 @@ func (a *address) verifyChain(state tls.ConnectionState) error {
 	return err
 }
 
+// plain leaves out the default schema.
+func (a *address) plain(name connectors.TableName) connectors.TableName {
+	if name.Schema == a.database {
+		name.Schema = ""
+	}
+	return name
+}
+
 // resolve fills in the default schema.
 func (a *address) resolve(name connectors.TableName) connectors.TableName {
 	return connectors.TableName{Schema: cmp.Or(name.Schema, a.database), Name: name.Name}

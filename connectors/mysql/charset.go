@@ -9,11 +9,14 @@ import (
 	"github.com/penstock/penstock/codec"
 )
 
+// fullCharsets have all of Unicode.
+var fullCharsets = []string{"utf8mb4", "utf16", "utf16le", "utf32", "gb18030"}
+
 // charsetCheck returns the rule that text fits a character set, or nil if all
 // text does. The server is asked which characters survive it, since its tables
 // differ from the standards': its latin1 is neither ISO 8859-1 nor quite cp1252.
 func (t *target) charsetCheck(ctx context.Context, charset string) (check, error) {
-	if slices.Contains([]string{"", "binary", "utf8mb4", "utf16", "utf16le", "utf32", "gb18030"}, charset) {
+	if charset == "" || charset == "binary" || slices.Contains(fullCharsets, charset) {
 		return nil, nil
 	}
 	if known := t.charsets[charset]; known != nil {

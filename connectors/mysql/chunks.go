@@ -98,21 +98,27 @@ func (t *sourceTable) chunks(index int) []connectors.Chunk {
 
 // from returns the FROM and WHERE clauses for a half-open range of bounds.
 func (t *sourceTable) from(from, to string) string {
-	if t.order == nil {
-		return " FROM " + qualified(t.name)
+	if t.order == nil || t.condition != "" { // which another index may serve better
+		return " FROM " + t.sql + t.where(from, to)
 	}
-	return " FROM " + qualified(t.name) + " FORCE INDEX (PRIMARY)" + t.where(from, to)
+	return " FROM " + t.sql + " FORCE INDEX (PRIMARY)" + t.where(from, to)
 }
 
-func (t *sourceTable) where(from, to string) (sql string) {
-	key, joint := quote(t.order[0].name), " WHERE "
+func (t *sourceTable) where(from, to string) string {
+	var conditions []string
 	if from != "" {
-		sql, joint = joint+key+" >= "+from, " AND "
+		conditions = append(conditions, quote(t.order[0].name)+" >= "+from)
 	}
 	if to != "" {
-		sql += joint + key + " < " + to
+		conditions = append(conditions, quote(t.order[0].name)+" < "+to)
 	}
-	return sql
+	if t.condition != "" {
+		conditions = append(conditions, t.condition)
+	}
+	if conditions == nil {
+		return ""
+	}
+	return " WHERE " + strings.Join(conditions, " AND ")
 }
 
 // selection is the query for a chunk's rows.
@@ -124,8 +130,8 @@ func (t *sourceTable) selection(chunk connectors.Chunk) (string, error) {
 		}
 	}
 	var values, order []string
-	for _, c := range t.columns {
-		values = append(values, c.selected())
+	for _, c := range t.picked {
+		values = append(values, c.selected(t.lenient))
 	}
 	for _, c := range t.order {
 		order = append(order, quote(c.name))
@@ -133,6 +139,9 @@ func (t *sourceTable) selection(chunk connectors.Chunk) (string, error) {
 	sql := "SELECT " + strings.Join(values, ", ") + t.from(chunk.From, chunk.To)
 	if order != nil {
 		sql += " ORDER BY " + strings.Join(order, ", ")
+	}
+	if t.limit > 0 {
+		sql += fmt.Sprint(" LIMIT ", t.limit)
 	}
 	return sql, nil
 }
@@ -146,11 +155,15 @@ func (t columnType) mayLoseCharacters() bool {
 	return !slices.Contains([]string{"", "binary", "latin1", "ucs2"}, t.charset()) && !strings.HasPrefix(t.collation, "utf")
 }
 
-func (c column) selected() string {
+func (c column) selected(lenient bool) string {
 	name := quote(c.name)
 	switch {
 	case c.columnType.name == "bit":
 		return "CAST(" + name + " AS UNSIGNED)"
+	case c.mayLoseCharacters() && lenient:
+		// True question marks are hidden, so that those of the conversion can become notUnicode.
+		return fmt.Sprintf("REPLACE(REPLACE(REPLACE(CAST(CONVERT(REPLACE(REPLACE(%s, '!', '!e'), '?', '!q') USING utf8mb4) AS BINARY), "+
+			"'?', X'%x'), '!q', '?'), '!e', '!')", name, notUnicode)
 	case c.mayLoseCharacters():
 		return fmt.Sprintf("IF(CAST(CONVERT(%[1]s USING %[2]s) AS BINARY) <=> %[3]s, CAST(%[1]s AS BINARY), CONCAT(X'%[4]x', %[3]s))",
 			"CONVERT("+name+" USING utf8mb4)", c.charset(), "CAST("+name+" AS BINARY)", notUnicode)

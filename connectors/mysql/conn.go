@@ -22,12 +22,13 @@ const (
 	sessionSettings = "SET NAMES utf8mb4, time_zone = '+00:00', " +
 		"sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_notes = 1, " +
 		"explicit_defaults_for_timestamp = 1, autocommit = 1, completion_type = 0, unique_checks = 1, foreign_key_checks = 1, " +
-		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, " +
+		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
 		"wait_timeout = 2147483, net_read_timeout = 2147483, net_write_timeout = 2147483, " +
 		"lock_wait_timeout = " + lockWaitSeconds + ", innodb_lock_wait_timeout = " + lockWaitSeconds
 	mariadbSettings = ", max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, " +
-		"idle_write_transaction_timeout = 0, check_constraint_checks = 1"
-	mysqlSettings = ", max_execution_time = 0, information_schema_stats_expiry = 0"
+		"idle_write_transaction_timeout = 0, check_constraint_checks = 1, system_versioning_asof = 'DEFAULT'"
+	mysqlSettings = ", max_execution_time = 0, information_schema_stats_expiry = 0" +
+		" /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */ /*!80400 , restrict_fk_on_non_standard_key = 0 */"
 )
 
 // conn is one session, used by one goroutine at a time.
@@ -37,6 +38,8 @@ type conn struct {
 	socket net.Conn
 	// broken says that the socket was closed in the middle of an exchange.
 	broken bool
+	// ignoresKeys says that foreign_key_checks is off.
+	ignoresKeys bool
 }
 
 // server is what a session needs to know of its server.
@@ -49,7 +52,9 @@ type server struct {
 	maxPacket      int
 }
 
-func (a *address) connect(ctx context.Context) (*conn, error) {
+func (a *address) connect(ctx context.Context) (*conn, error) { return a.open(ctx, "READ WRITE") }
+
+func (a *address) open(ctx context.Context, access string) (*conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, errors.New("it does not answer; check the host and port"))
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, a.network, a.host)
@@ -63,7 +68,7 @@ func (a *address) connect(ctx context.Context) (*conn, error) {
 			return err
 		}
 		c.in, c.out, c.bulk = bufio.NewReaderSize(stream, readBytes), bufio.NewWriterSize(stream, writeBytes), offered.bulk
-		return c.setUp()
+		return c.setUp(access)
 	})
 	if err != nil {
 		socket.Close()
@@ -72,7 +77,7 @@ func (a *address) connect(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
-func (c *conn) setUp() error {
+func (c *conn) setUp(access string) error {
 	rows, err := c.run("SELECT @@version, @@local_infile, @@lower_case_table_names, FROM_UNIXTIME(4294967295), @@max_allowed_packet LIMIT 1")
 	if err != nil {
 		return err
@@ -89,7 +94,7 @@ func (c *conn) setUp() error {
 	if _, err := c.run(sessionSettings + settings); err != nil {
 		return err
 	}
-	_, err = c.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+	_, err = c.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, " + access)
 	return err
 }
 
@@ -118,6 +123,26 @@ func (c *conn) query(ctx context.Context, sql string) (rows [][]string, err erro
 		return err
 	})
 	return rows, err
+}
+
+// queryEach sends statements ahead of their answers, to spare round trips.
+func (c *conn) queryEach(ctx context.Context, statements []string, take func(i int, rows [][]string, err error) error) error {
+	const ahead = 32 // few enough for the socket's buffer
+	return c.during(ctx, func() (failure error) {
+		for sent, answered := 0, 0; answered < sent || failure == nil && sent < len(statements); answered++ {
+			for ; failure == nil && sent < min(answered+ahead, len(statements)); sent++ {
+				if err := c.ask(statements[sent]); err != nil {
+					return err
+				}
+			}
+			if rows, err := c.readTexts(); err != nil && !refused(err) {
+				return err
+			} else if failure == nil {
+				failure = take(answered, rows, err)
+			}
+		}
+		return failure
+	})
 }
 
 // value returns the first value of a statement's result, or "" if it has none.

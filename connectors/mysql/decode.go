@@ -17,6 +17,8 @@ type decoder struct {
 	// growth is the most by which a row's heap bytes exceed its packet.
 	growth  int
 	scratch []byte
+	// setAside, if set, takes the latest row if it cannot be read.
+	setAside func(b *codec.Batch, row int, bad connectors.Reject) error
 }
 
 // cell is how one column is decoded.
@@ -32,13 +34,13 @@ type cell struct {
 
 const longestMoment = len("2006-01-02 15:04:05.999999")
 
-func newDecoder(columns []column, fields []field) (*decoder, error) {
+func newDecoder(columns []column, fields []field, lenient bool) (*decoder, error) {
 	if len(fields) != len(columns) {
 		return nil, errMalformed
 	}
 	d := &decoder{}
 	for i, f := range fields {
-		c := cell{unsigned: f.unsigned, marked: columns[i].mayLoseCharacters(), form: columns[i].codecType(), column: &columns[i]}
+		c := cell{unsigned: f.unsigned, marked: columns[i].mayLoseCharacters() && !lenient, form: columns[i].codecType(), column: &columns[i]}
 		kind := c.form.Kind
 		fits := kind == codec.Int
 		switch f.wireType {
@@ -91,6 +93,7 @@ func (d *decoder) decode(payload []byte, b *codec.Batch, row int) error {
 		}
 	}
 	rest := payload[start:]
+	var unreadable *column
 	for i := range d.cells {
 		c, to := &d.cells[i], &b.Columns[i]
 		if to.Marks[row] == codec.Null {
@@ -111,8 +114,11 @@ func (d *decoder) decode(payload []byte, b *codec.Batch, row int) error {
 		switch c.form.Kind {
 		case codec.Text, codec.Bytes, codec.JSON:
 			if c.marked && len(value) > 0 && value[0] == notUnicode {
-				return fmt.Errorf("column %s holds the bytes %s, which are not %s text that Unicode can hold; correct them, or copy a view that casts the column to binary",
-					c.column.name, connectors.Shown(value[1:]), c.column.charset())
+				if value, unreadable = value[1:], c.column; d.setAside == nil {
+					return fmt.Errorf("column %s holds the bytes %s, which are not %s text that Unicode can hold; "+
+						"mend them in the source, add --fix invalid-utf8=replace, or set such rows aside with --max-rejects",
+						c.column.name, connectors.Shown(value), c.column.charset())
+				}
 			}
 			b.SetBytes(i, row, value)
 		case codec.Date, codec.Timestamp, codec.Instant:
@@ -129,6 +135,9 @@ func (d *decoder) decode(payload []byte, b *codec.Batch, row int) error {
 		if err != nil {
 			return fmt.Errorf("the value %s of column %s %w", connectors.Shown(value), c.column.name, err)
 		}
+	}
+	if unreadable != nil {
+		return d.setAside(b, row, connectors.Reject{Column: unreadable.name, Reason: "the value is not " + unreadable.charset() + " text that Unicode can hold"})
 	}
 	return nil
 }

@@ -17,12 +17,13 @@ const (
 	methodInsert   = "insert"
 
 	// system is the Native.System of both servers.
-	system = "mysql"
+	system = connectors.MySQL
 )
 
 // Driver serves mysql:// and mariadb://. Either scheme suits either server.
 var Driver = connectors.Driver{
 	Schemes:    []string{"mysql", "mariadb"},
+	System:     system,
 	Cost:       connectors.Cost{Read: 0.55, Load: 2.4},
 	Methods:    []string{methodBulk, methodLoadData, methodInsert},
 	OpenSource: openSource,

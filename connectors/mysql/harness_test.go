@@ -16,6 +16,12 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
+// These are for the tests that copy through the engine, which imports this package.
+var (
+	WantRows, WantEqual, SetGlobal            = wantRows, wantEqual, setGlobal
+	IsMariaDB, DatabaseOf, MethodsOf, Numbers = isMariaDB, databaseOf, methodsOf, numbers
+)
+
 var roomy = connectors.Options{Memory: 64 << 20, Lanes: 4}
 
 func must[T any](value T, err error) T {
@@ -32,16 +38,16 @@ func isMariaDB(db *testdb.DB) bool {
 func databaseOf(db *testdb.DB) string { return db.URL[strings.LastIndex(db.URL, "/")+1:] }
 
 // methodsOf returns the load paths that a database's server has.
-func methodsOf(db *testdb.DB) []string {
+func methodsOf(t testing.TB, db *testdb.DB) []string {
 	if isMariaDB(db) {
 		return Driver.Methods
 	}
-	db.Admin().Exec("SET GLOBAL local_infile = 1")
+	setGlobal(t, db, "local_infile", "1")
 	return Driver.Methods[1:]
 }
 
 // setGlobal changes a server's setting for the rest of the test.
-func setGlobal(t *testing.T, db *testdb.DB, name, value string) {
+func setGlobal(t testing.TB, db *testdb.DB, name, value string) {
 	old := db.Query("SELECT @@global." + name)[0][0]
 	if strings.Trim(old, "0123456789") != "" {
 		old = literal(old)

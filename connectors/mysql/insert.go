@@ -18,9 +18,9 @@ const (
 
 // insert sends a batch as the parameters of prepared statements: an array for a
 // one-row INSERT with the bulk method, or else those of a multi-row INSERT.
-func (r *run) insert(ctx context.Context, b *codec.Batch) error {
-	for from, rows := 0, 0; from < b.Rows; from += rows {
-		rows = rowsWithin(b, from, min(statementBytes, r.maxPacket/2))
+func (r *run) insert(ctx context.Context, b *codec.Batch, from, to int) error {
+	for rows := 0; from < to; from += rows {
+		rows = rowsWithin(b, from, to, min(statementBytes, r.maxPacket/2))
 		placeholders := 1
 		if r.method == methodInsert {
 			// Powers of two keep the number of statements small.
@@ -49,7 +49,7 @@ func (r *run) execute(ctx context.Context, b *codec.Batch, from, to int) error {
 	switch {
 	case size < r.maxPacket:
 	case r.localInfile: // which has no limit on a row
-		return r.stream(ctx, b, from, to)
+		return r.loadData(ctx, b, from, to)
 	default:
 		return &codec.ValueError{Column: r.table.picks[widest(b, from)], Row: from,
 			Reason: fmt.Errorf("makes its row larger than the server's max_allowed_packet of %d; raise that, or set local_infile to ON", r.maxPacket)}
@@ -62,8 +62,8 @@ func (r *run) execute(ctx context.Context, b *codec.Batch, from, to int) error {
 }
 
 // rowsWithin returns how many rows surely fit in size bytes, or 1.
-func rowsWithin(b *codec.Batch, from, size int) int {
-	for row := from; row < b.Rows; row++ {
+func rowsWithin(b *codec.Batch, from, to, size int) int {
+	for row := from; row < to; row++ {
 		size -= len(b.Columns) * cellBytes
 		for i := range b.Columns {
 			if c := &b.Columns[i]; !c.Type.InWords() {
@@ -74,7 +74,7 @@ func rowsWithin(b *codec.Batch, from, size int) int {
 			return max(row-from, 1)
 		}
 	}
-	return b.Rows - from
+	return to - from
 }
 
 func (t *targetTable) insertStart() string {
@@ -90,7 +90,9 @@ func (r *run) statement(rows int) (uint32, error) {
 		return 0, err
 	}
 	row := "(?" + strings.Repeat(",?", len(r.table.columns)-1) + ")"
-	id, err := r.prepare(r.table.insertInto + row + strings.Repeat(","+row, rows-1))
-	r.statements[rows] = id
+	id, _, err := r.prepare(r.table.insertInto + row + strings.Repeat(","+row, rows-1))
+	if err == nil {
+		r.statements[rows] = id
+	}
 	return id, err
 }

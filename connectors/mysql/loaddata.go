@@ -36,9 +36,9 @@ func (t *targetTable) loadDataCommand() []byte {
 	return fmt.Appendf([]byte{protocol.COM_QUERY}, "LOAD DATA LOCAL INFILE 'penstock' INTO TABLE %s CHARACTER SET binary%s", t.destination(), fields)
 }
 
-// stream sends rows by LOAD DATA. Whatever file the server asks for, it gets
+// loadData sends rows by LOAD DATA. Whatever file the server asks for, it gets
 // these rows: no code here opens one.
-func (r *run) stream(ctx context.Context, b *codec.Batch, from, to int) error {
+func (r *run) loadData(ctx context.Context, b *codec.Batch, from, to int) error {
 	if err := r.settle(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type loader struct {
 	// own is the session for staging tables, if there are any.
 	own     *conn
 	message message
+	// latest is kept for its prepared statements.
+	latest *run
 }
 
 func (t *target) Loader(ctx context.Context) (_ connectors.Loader, err error) {
@@ -34,31 +37,61 @@ func (t *target) Loader(ctx context.Context) (_ connectors.Loader, err error) {
 	return l, err
 }
 
-func (l *loader) session(table *targetTable) *conn {
-	if table.staged {
-		return l.own
+// runFor returns the run that loads a table, in the session that must.
+func (l *loader) runFor(ctx context.Context, index int) (*run, error) {
+	table, c := l.target.tables[index], l.own
+	if !table.staged {
+		c = l.target.inPlace
 	}
-	return l.target.inPlace
+	if last := l.latest; last == nil || last.table != table {
+		l.latest = &run{conn: c, table: table, method: l.target.method, message: &l.message, statements: make(map[int]uint32)}
+		if last != nil {
+			if err := last.during(ctx, last.closeStatements); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return l.latest, c.checkForeignKeys(ctx, !table.defersKeys)
 }
 
 func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches) (int64, error) {
-	table := l.target.tables[index]
-	c := l.session(table)
-	r := &run{conn: c, table: table, method: l.target.method, message: &l.message, statements: make(map[int]uint32)}
-	err := c.during(ctx, func() error { return r.load(ctx, batches) })
+	r, err := l.runFor(ctx, index)
 	if err != nil {
-		c.close() // the run is rolled back, and can never be committed
+		return 0, err
 	}
-	if table.staged && refused(err, protocol.ER_LOCK_DEADLOCK, protocol.ER_LOCK_WAIT_TIMEOUT) {
-		err = fmt.Errorf("two loaders met on one key, so the source most likely repeats a value that must be unique: %w", err)
+	r.stored = 0
+	if err = r.during(ctx, func() error { return r.load(ctx, batches) }); err != nil {
+		r.close() // the run is rolled back, and can never be committed
 	}
-	return r.stored, err
+	if r.table.staged && refused(err, protocol.ER_LOCK_DEADLOCK, protocol.ER_LOCK_WAIT_TIMEOUT) {
+		return 0, fmt.Errorf("two loaders met on one key, so the source most likely repeats a value that must be unique: %w", err)
+	}
+	return r.stored, r.table.explained(err)
+}
+
+// explained adds the ways out to the error of a row that the server refused.
+func (t *targetTable) explained(err error) error {
+	if refusesRow(err) && !errors.Is(err, connectors.ErrRowRefused) {
+		return fmt.Errorf("%w; mend it in the source, or set such rows aside with --max-rejects", t.reworded(err))
+	}
+	return t.named(err)
 }
 
 func (l *loader) Finish(ctx context.Context, index int) error {
 	table := l.target.tables[index]
-	if !table.staged {
+	if table.upserts() && !table.load.Rejects {
+		r, err := l.runFor(ctx, index)
+		if err != nil {
+			return err
+		}
+		return table.explained(r.during(ctx, func() error { return table.merge(r.conn) }))
+	} else if !table.staged {
 		return nil // ANALYZE would commit
+	}
+	if table.plan != nil {
+		if err := table.buildIndexes(ctx, l.own, false); err != nil {
+			return err
+		}
 	}
 	return l.own.exec(ctx, "ANALYZE TABLE "+table.destination())
 }
@@ -97,7 +130,11 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 		} else if b == nil {
 			break
 		}
-		err = r.sendBatch(ctx, b)
+		if r.table.layout.checks != nil && !r.table.upserts() {
+			err = r.sendChecked(ctx, b, 0, b.Rows)
+		} else {
+			err = r.sendRows(ctx, b, 0, b.Rows)
+		}
 		if uncommitted += batchBytes(b); err == nil && uncommitted >= commitBytes {
 			uncommitted, err = 0, r.ifStaged("COMMIT AND CHAIN")
 		}
@@ -105,9 +142,10 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 			return err
 		}
 	}
-	if err := r.ifStaged("COMMIT"); err != nil {
-		return err
-	}
+	return r.ifStaged("COMMIT")
+}
+
+func (r *run) closeStatements() error {
 	for _, id := range r.statements {
 		if err := r.closeStatement(id); err != nil {
 			return err
@@ -116,16 +154,16 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 	return nil
 }
 
-func (r *run) sendBatch(ctx context.Context, b *codec.Batch) error {
+func (r *run) sendRows(ctx context.Context, b *codec.Batch, from, to int) error {
 	r.picked.Columns, r.picked.Rows = r.picked.Columns[:0], b.Rows
 	for _, i := range r.table.picks {
 		r.picked.Columns = append(r.picked.Columns, b.Columns[i])
 	}
 	defer clear(r.picked.Columns) // or a huge batch would outlive its release
 	if r.method == methodLoadData {
-		return r.stream(ctx, &r.picked, 0, b.Rows)
+		return r.loadData(ctx, &r.picked, from, to)
 	}
-	return r.insert(ctx, &r.picked)
+	return r.insert(ctx, &r.picked, from, to)
 }
 
 // ifStaged settles, and then runs a statement that would break the one

@@ -98,7 +98,7 @@ func (a *address) logIn(ctx context.Context, socket net.Conn) (stream net.Conn, 
 		return errors.Join(c.SetCapability(protocol.CLIENT_LOCAL_FILES), c.SetCollation("utf8mb4_general_ci"))
 	})
 	if refusal, ok := errors.AsType[*protocol.MyError](err); ok {
-		return nil, offered, &serverError{refusal.Code, refusal.Message}
+		return nil, offered, &serverError{code: refusal.Code, message: refusal.Message}
 	} else if err != nil {
 		return nil, offered, err
 	}

@@ -150,6 +150,8 @@ func cutBytes(data []byte) (value, rest []byte, ok bool) {
 type serverError struct {
 	code    uint16
 	message string
+	// aboutRow says that it is a warning, or of the SQLSTATE of bad data or a broken constraint.
+	aboutRow bool
 }
 
 func (e *serverError) Error() string { return fmt.Sprintf("%s (error %d)", e.message, e.code) }
@@ -158,11 +160,11 @@ func parseError(payload []byte) error {
 	if len(payload) < 3 {
 		return errMalformed
 	}
-	message := payload[3:]
+	message, class := string(payload[3:]), ""
 	if len(message) >= 6 && message[0] == '#' {
-		message = message[6:] // the SQLSTATE
+		class, message = message[1:3], message[6:]
 	}
-	return &serverError{le.Uint16(payload[1:]), string(message)}
+	return &serverError{le.Uint16(payload[1:]), message, class == "22" || class == "23" || class == "45"}
 }
 
 // refused reports whether the server gave err: with one of the codes, if any
@@ -174,5 +176,5 @@ func refused(err error, codes ...uint16) bool {
 
 // denied reports whether err is a missing privilege.
 func denied(err error) bool {
-	return refused(err, protocol.ER_DBACCESS_DENIED_ERROR, protocol.ER_TABLEACCESS_DENIED_ERROR)
+	return refused(err, protocol.ER_DBACCESS_DENIED_ERROR, protocol.ER_TABLEACCESS_DENIED_ERROR, protocol.ER_COLUMNACCESS_DENIED_ERROR)
 }

@@ -16,31 +16,51 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 	if t.method == methodInsert && t.options.Method == "" {
 		prepared.Notes = append(prepared.Notes, "rows go by INSERT, because the server's local_infile forbids LOAD DATA LOCAL")
 	}
-	if err := t.clearLeftovers(ctx); err != nil {
-		return prepared, err
+	for i, table := range t.tables {
+		table.load = loads[i]
 	}
-	inPlace, err := t.chooseInPlace(ctx, loads)
+	inPlace, err := t.chooseInPlace(ctx)
 	if err != nil {
 		return prepared, err
 	}
-	for i, table := range t.tables {
-		notes, err := t.prepareTable(ctx, table, loads[i], slices.Contains(inPlace, table))
-		if err != nil {
-			return prepared, fmt.Errorf("table %s: %w", loads[i].Name, err)
+	for _, table := range t.tables {
+		table.staged = !slices.Contains(inPlace, table)
+	}
+	if inPlace != nil {
+		prepared.Loaders = 1
+	}
+	if inPlace != nil && len(inPlace) < len(t.tables) {
+		prepared.Caveats = append(prepared.Caveats, "the tables that change in place are published a moment after the others")
+	}
+	if err := t.clearLeftovers(ctx); err != nil {
+		return prepared, err
+	}
+	if err := t.planTables(ctx); err != nil {
+		return prepared, err
+	}
+	if slices.ContainsFunc(t.tables, func(table *targetTable) bool { return slices.ContainsFunc(table.links, (*link).late) }) {
+		prepared.Caveats = append(prepared.Caveats, "foreign keys from new tables to existing ones are made a moment after the tables are published")
+	}
+	schemas, err := t.makeSchemas(ctx)
+	if err != nil {
+		return prepared, err
+	}
+	for _, table := range t.tables {
+		if err := t.prepareTable(ctx, table); err != nil {
+			return prepared, fmt.Errorf("table %s: %w", table.load.Name, table.named(err))
 		}
-		prepared.Notes = append(prepared.Notes, notes...)
 	}
-	if inPlace == nil {
-		return prepared, nil
-	}
-	if prepared.Loaders = 1; len(inPlace) < len(t.tables) {
-		prepared.Notes = append(prepared.Notes, "the tables that change in place are published a moment after the others")
+	if t.options.DryRun {
+		prepared.Statements, prepared.MissingGrants = t.statements(schemas), t.missingGrants()
 	}
 	return prepared, t.beginInPlace(ctx, inPlace)
 }
 
 // clearLeftovers drops what killed copies into the same tables have left.
 func (t *target) clearLeftovers(ctx context.Context) error {
+	if t.options.DryRun {
+		return nil
+	}
 	rows, err := t.control.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE LOCATE('"+connectors.OwnPrefix+"', TABLE_NAME) = 1")
 	for _, row := range rows {
 		left := connectors.TableName{Schema: row[0], Name: row[1]}
@@ -48,6 +68,10 @@ func (t *target) clearLeftovers(ctx context.Context) error {
 			return strings.HasPrefix(left.Name, table.name.StagingPrefix()) && t.same(left, connectors.TableName{Schema: table.name.Schema, Name: left.Name})
 		}) {
 			continue
+		}
+		// Staging tables may refer to each other, but a table that refers to a replaced one is the user's.
+		if err := t.control.checkForeignKeys(ctx, strings.HasSuffix(left.Name, spareSuffix)); err != nil {
+			return err
 		}
 		// A user who may not drop it did not make it either.
 		if err := t.control.exec(ctx, "DROP TABLE IF EXISTS "+qualified(left)); err != nil && !denied(err) {
@@ -59,22 +83,28 @@ func (t *target) clearLeftovers(ctx context.Context) error {
 
 // chooseInPlace returns the tables whose rows change in one transaction. If any
 // table must, all that can do so, in order that they change at one instant.
-func (t *target) chooseInPlace(ctx context.Context, loads []*connectors.Load) ([]*targetTable, error) {
-	var able []*targetTable
+func (t *target) chooseInPlace(ctx context.Context) (able []*targetTable, err error) {
+	anyExists := slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.existing != nil })
+	if anyExists || t.options.DryRun {
+		t.grants, err = t.control.listGrants(ctx)
+	}
+	if anyExists && err == nil {
+		t.foreignKeys, err = t.control.listForeignKeys(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
 	needed := false
-	for i, table := range t.tables {
-		if table.replace = loads[i].Replace; table.existing == nil {
+	for _, table := range t.tables {
+		if table.existing == nil {
 			continue
 		}
-		obstacle, err := t.obstacleToSwap(ctx, table)
-		if err != nil {
-			return nil, err
-		}
+		obstacle := t.obstacleToSwap(table)
 		if needed = needed || obstacle != ""; table.existing.transactional {
 			able = append(able, table)
 		} else if obstacle != "" {
 			return nil, fmt.Errorf("table %s cannot be changed all or nothing: its engine %s has no transactions, and %s; "+
-				"convert it with ALTER TABLE %s ENGINE = InnoDB", loads[i].Name, table.existing.engine, obstacle, qualified(table.name))
+				"convert it with ALTER TABLE %s ENGINE = InnoDB", table.load.Name, table.existing.engine, obstacle, qualified(table.name))
 		}
 	}
 	if !needed {
@@ -85,118 +115,142 @@ func (t *target) chooseInPlace(ctx context.Context, loads []*connectors.Load) ([
 
 // obstacleToSwap says why a table made LIKE this one cannot take its place.
 // Views and grants are no obstacle, as they go by name.
-func (t *target) obstacleToSwap(ctx context.Context, table *targetTable) (string, error) {
+func (t *target) obstacleToSwap(table *targetTable) string {
 	switch r := table.existing; {
-	case !table.replace:
-		return "only --mode replace can swap it for a new table", nil
+	case !table.load.Replace || table.load.TargetWhere != "":
+		return "only --mode replace of all its rows can swap it for a new table"
+	case table.load.Rejects && !r.transactional:
+		return "--max-rejects needs them"
 	case r.kind != "BASE TABLE" || !slices.Contains([]string{"InnoDB", "MyISAM", "Aria", "MEMORY"}, r.engine):
-		return "a table of its kind cannot be swapped for a new one", nil
-	case slices.ContainsFunc(t.foreignKeys, func(k foreignKey) bool { return t.same(k.child, r.name) || t.same(k.parent, r.name) }):
-		return "a swap would lose its foreign keys", nil
-	}
+		return "a table of its kind cannot be swapped for a new one"
+	case slices.ContainsFunc(t.foreignKeys, func(k foreignKey) bool { return t.find(k.child) == table || t.find(k.Parent) == table }):
+		return "a swap would lose its foreign keys"
 	// Without TRIGGER, the catalog hides the triggers that a swap would lose.
-	const mine = ` WHERE REPLACE(GRANTEE, '''', '') = CURRENT_USER()`
-	rows, err := t.control.query(ctx, "SELECT "+
-		"(SELECT COUNT(DISTINCT PRIVILEGE_TYPE) FROM (SELECT PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES"+mine+
-		" UNION SELECT PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES"+mine+" AND "+literal(table.name.Schema)+" LIKE TABLE_SCHEMA) p"+
-		" WHERE PRIVILEGE_TYPE IN ('SELECT', 'INSERT', 'CREATE', 'ALTER', 'DROP', 'TRIGGER')), "+
-		"(SELECT COUNT(*) FROM information_schema.TRIGGERS"+about("EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE", table.name)+"), "+
-		"(SELECT COUNT(*) FROM information_schema.TABLE_CONSTRAINTS"+aboutTable(table.name)+" AND CONSTRAINT_TYPE = 'CHECK')")
-	switch {
-	case err != nil:
-		return "", err
-	case rows[0][0] != "6":
-		return "a swap needs SELECT, INSERT, CREATE, ALTER, DROP and TRIGGER on its database", nil
-	case rows[0][1] != "0":
-		return "a swap would lose its triggers", nil
-	case rows[0][2] != "0" && !t.control.mariadb:
-		return "a swap would rename its checks", nil
+	case len(t.grants.lacks(connectors.TableName{Schema: r.name.Schema}, "SELECT", "INSERT", "CREATE", "ALTER", "DROP", "TRIGGER")) > 0:
+		return "a swap needs SELECT, INSERT, CREATE, ALTER, DROP and TRIGGER on its database"
+	case r.triggers != nil:
+		return "a swap would lose its triggers"
+	case r.checks != nil && !t.control.mariadb:
+		return "a swap would rename its checks"
 	}
-	return "", nil
+	return ""
 }
 
 func (t *target) same(a, b connectors.TableName) bool {
 	return t.control.identity(a) == t.control.identity(b)
 }
 
-func (t *target) prepareTable(ctx context.Context, table *targetTable, load *connectors.Load, inPlace bool) (notes []string, err error) {
-	table.load = load
-	layout := table.existing
-	if table.staged = !inPlace; layout == nil {
-		if err := t.makeSchema(ctx, table.name.Schema); err != nil {
-			return nil, err
+func (t *target) prepareTable(ctx context.Context, table *targetTable) (err error) {
+	switch c := t.control; {
+	case t.options.DryRun || !table.staged:
+	case table.plan != nil:
+		if err = table.plan.make(ctx, c, table.destination()); err == nil && table.load.Rejects {
+			err = table.buildIndexes(ctx, c, true)
 		}
-		if notes, err = t.control.createTable(ctx, table.staging, &load.Table); err != nil {
-			return nil, err
-		}
-		if layout, err = t.control.describe(ctx, table.staging); err == nil && layout == nil {
-			err = fmt.Errorf("its staging table %s was dropped", table.staging)
-		}
-	} else if table.staged {
-		err = t.control.exec(ctx, "CREATE TABLE "+table.destination()+" LIKE "+qualified(table.name))
-		if err == nil && layout.nextID != "" {
-			err = t.control.exec(ctx, "ALTER TABLE "+table.destination()+" AUTO_INCREMENT = "+layout.nextID)
+	default:
+		err = c.exec(ctx, "CREATE TABLE "+table.destination()+" LIKE "+qualified(table.name))
+		if err == nil && table.existing.nextID != "" {
+			err = c.exec(ctx, "ALTER TABLE "+table.destination()+" AUTO_INCREMENT = "+table.existing.nextID)
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
+	} else if table.layout = table.existing; table.plan != nil {
+		table.layout = table.plan.layout()
 	}
-	computed, err := t.matchColumns(ctx, table, load, layout)
-	return append(notes, computed...), err
+	return t.matchColumns(ctx, table)
 }
 
-func (t *target) makeSchema(ctx context.Context, schema string) error {
-	found, err := t.control.value(ctx, "SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = "+literal(schema))
-	if err != nil || found != "" {
-		return err
-	}
-	if err := t.control.exec(ctx, "CREATE DATABASE "+quote(schema)+" CHARACTER SET utf8mb4"); err != nil {
-		return err
-	}
-	t.madeSchemas = append(t.madeSchemas, schema)
-	return nil
+func createSchema(name string) string {
+	return "CREATE DATABASE " + quote(name) + " CHARACTER SET utf8mb4"
 }
 
-func (t *target) matchColumns(ctx context.Context, table *targetTable, load *connectors.Load, layout *relation) (notes []string, err error) {
-	domains := make([]codec.Domain, len(load.Columns))
-	for i, wanted := range load.Columns {
-		at := layout.columnIndex(wanted.Name)
-		if at < 0 {
-			return nil, fmt.Errorf("it has no column %s", wanted.Name)
+// makeSchemas returns those that were missing.
+func (t *target) makeSchemas(ctx context.Context) (missing []string, err error) {
+	known := map[string]bool{t.database: true}
+	for _, table := range t.tables {
+		schema := table.name.Schema
+		if known[schema] {
+			continue
 		}
-		col := layout.columns[at]
-		if domains[i], err = t.domain(ctx, col); err != nil {
+		found, err := t.control.value(ctx, "SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = "+literal(schema))
+		if known[schema] = true; err != nil {
+			return nil, err
+		} else if found != "" {
+			continue
+		}
+		if missing = append(missing, schema); t.options.DryRun {
+			continue
+		} else if err := t.control.exec(ctx, createSchema(schema)); err != nil {
 			return nil, err
 		}
+		t.madeSchemas = missing
+	}
+	return missing, nil
+}
+
+func (t *target) matchColumns(ctx context.Context, table *targetTable) (err error) {
+	load := table.load
+	domains := make([]codec.Domain, len(load.Columns))
+	for i, wanted := range load.Columns {
+		at := table.layout.columnIndex(wanted.Name)
+		if at < 0 {
+			return fmt.Errorf("it has no column %s", wanted.Name)
+		}
+		col := table.layout.columns[at]
+		if domains[i], err = t.domain(ctx, col); err != nil {
+			return err
+		}
 		if col.generated {
-			notes = append(notes, fmt.Sprintf("%s.%s is computed by the target, not copied", load.Name, col.name))
+			load.Note("column %s is computed by the target, not copied", col.name)
 		} else {
 			table.columns, table.picks = append(table.columns, col), append(table.picks, i)
 		}
 	}
 	if table.columns == nil {
-		return nil, errors.New("the target computes every column that the source has")
+		return errors.New("the target computes every column that the source has")
 	}
 	table.insertInto, table.loadData = table.insertStart(), table.loadDataCommand()
 	if load.Domains == nil {
 		load.Domains = domains
 	}
-	return notes, nil
+	return nil
 }
 
 // beginInPlace starts the transaction that Publish commits.
 func (t *target) beginInPlace(ctx context.Context, tables []*targetTable) (err error) {
-	if t.inPlace, err = t.connect(ctx); err != nil {
-		return err
-	}
-	statements := []string{"BEGIN"}
-	if t.deferForeignKeys(tables) {
-		statements = append(statements, "SET foreign_key_checks = 0")
-	}
-	for _, table := range tables {
-		if table.replace {
-			statements = append(statements, "DELETE FROM "+qualified(table.name))
+	first := make([]string, len(tables))
+	for i, table := range tables {
+		switch load := table.load; {
+		case load.Upsert:
+			first[i], err = table.planUpsert()
+		case load.Replace && load.TargetWhere != "":
+			first[i], err = enclose("--target-where", load.TargetWhere)
+			first[i] = "DELETE FROM " + qualified(table.name) + " WHERE " + first[i]
+			if err == nil && t.options.DryRun {
+				_, err = t.control.fieldsOf(ctx, "SELECT 1"+strings.TrimPrefix(first[i], "DELETE"))
+			}
+		case load.Replace:
+			first[i] = "DELETE FROM " + qualified(table.name)
+		}
+		if err != nil && !denied(err) {
+			return fmt.Errorf("table %s: %w", table.load.Name, err)
 		}
 	}
-	return t.inPlace.exec(ctx, statements...)
+	if tables == nil || t.options.DryRun {
+		return nil
+	} else if t.inPlace, err = t.connect(ctx); err != nil {
+		return err
+	} else if err := t.inPlace.exec(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	for i, table := range tables {
+		if first[i] == "" {
+			continue
+		} else if err := t.inPlace.execUnchecked(ctx, first[i]); err != nil {
+			return fmt.Errorf("table %s: %w", table.load.Name, table.named(err))
+		}
+	}
+	t.deferForeignKeys()
+	return t.markSweepable(ctx)
 }

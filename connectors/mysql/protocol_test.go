@@ -110,7 +110,7 @@ func FuzzAnswers(f *testing.F) {
 		columns, types = append(columns, column{columnType: t}), append(types, t.codecType())
 	}
 	d := must(newDecoder(columns, []field{{wireType: protocol.MYSQL_TYPE_SHORT}, {wireType: protocol.MYSQL_TYPE_NEWDECIMAL},
-		{wireType: protocol.MYSQL_TYPE_NEWDECIMAL}, {wireType: protocol.MYSQL_TYPE_DATETIME}, {wireType: protocol.MYSQL_TYPE_TIME}, {wireType: protocol.MYSQL_TYPE_BLOB}}))
+		{wireType: protocol.MYSQL_TYPE_NEWDECIMAL}, {wireType: protocol.MYSQL_TYPE_DATETIME}, {wireType: protocol.MYSQL_TYPE_TIME}, {wireType: protocol.MYSQL_TYPE_BLOB}}, false))
 	const end = "\x05\x00\x00\x02\xfe\x00\x00\x00\x00"
 	f.Add([]byte("\x0c\x00\x00\x01\x00\x00\x07\x00\x011\x012\x00\x00\x01a" + end))
 	f.Add([]byte("\x01\x00\x00\x01\x01\x06\x00\x00\x01\xfd\x00\x00\x00\x00\x00" + end + "\x02\x00\x00\x01\x01a" + end))

@@ -28,15 +28,18 @@ const (
 type move struct{ from, to string }
 
 func (t *target) Publish(ctx context.Context) error {
-	for _, k := range t.unchecked {
-		if err := k.check(ctx, t.inPlace); err != nil {
-			return err
-		}
+	if err := t.tie(ctx); err != nil {
+		return err
+	} else if err := t.checkForeignKeys(ctx); err != nil {
+		return err
 	}
 	for _, table := range t.tables {
 		if err := t.recount(ctx, table); err != nil {
 			return err
 		}
+	}
+	if err := t.control.checkForeignKeys(ctx, true); err != nil {
+		return err
 	}
 	// This also shows that the copy still has its locks.
 	if err := t.control.exec(ctx, "SET lock_wait_timeout = 1"); err != nil {
@@ -56,6 +59,10 @@ func (t *target) Publish(ctx context.Context) error {
 		if err := t.inPlace.exec(final, "COMMIT"); err != nil {
 			return errors.Join(inDoubt(err), t.rename(final, final, reversed(moves)))
 		}
+	}
+	t.control.exec(final, "SET lock_wait_timeout = "+lockWaitSeconds) // if it fails, so do the next
+	if err := t.addLinks(final, true); err != nil {
+		return errors.Join(fmt.Errorf("all tables are published, but some lack foreign keys, which you must add: %w", err), t.tidy(final))
 	}
 	return t.tidy(final)
 }
@@ -79,7 +86,7 @@ func (t *targetTable) moves() []move {
 	case t.existing == nil:
 		return []move{{t.destination(), name}}
 	default:
-		return []move{{name, t.retired()}, {t.destination(), name}}
+		return []move{{name, t.spare()}, {t.destination(), name}}
 	}
 }
 
@@ -124,12 +131,13 @@ func inDoubt(err error) error {
 func (t *target) tidy(ctx context.Context) (err error) {
 	t.madeSchemas = nil
 	t.control.exec(ctx, "SET lock_wait_timeout = 5")
+	t.control.checkForeignKeys(ctx, true)
 	for _, table := range t.tables {
 		switch {
 		case !table.staged:
 			t.control.exec(ctx, "ANALYZE TABLE "+qualified(table.name))
 		case table.existing != nil:
-			dropped := t.control.exec(ctx, "DROP TABLE "+table.retired())
+			dropped := t.control.exec(ctx, "DROP TABLE "+table.spare())
 			if refused(dropped, protocol.ER_ROW_IS_REFERENCED, protocol.ER_ROW_IS_REFERENCED_2, errorDropsParent) {
 				// That key followed the old table to its retired name.
 				err = errors.Join(err, hiddenChild(table.name), t.rename(ctx, ctx, reversed(table.moves())))

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -26,7 +27,7 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 	}
 	c := r.source.sessionFor(t, r.session)
 	err = c.during(ctx, func() error {
-		id, err := c.prepare(sql)
+		id, _, err := c.prepare(sql)
 		if err != nil {
 			return err
 		}
@@ -37,9 +38,14 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 		if err != nil {
 			return err
 		}
-		d, err := newDecoder(t.columns, fields)
+		d, err := newDecoder(t.picked, fields, t.lenient)
 		if err != nil {
 			return err
+		}
+		if reject := r.source.request.Reject; reject != nil {
+			d.setAside = func(b *codec.Batch, row int, bad connectors.Reject) error {
+				return reject(chunk.Table, t.withdraw(b, row, bad))
+			}
 		}
 		if err := c.readRows(d, out); err != nil {
 			return err
@@ -50,6 +56,27 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 		c.close() // it may be in the middle of the rows
 	}
 	return err
+}
+
+// withdraw takes a batch's last row back, and puts its values in a reject.
+func (t *sourceTable) withdraw(b *codec.Batch, row int, bad connectors.Reject) connectors.Reject {
+	var key []string
+	for _, i := range t.described.PrimaryKey {
+		key = append(key, t.picked[i].name+" = "+shown(&b.Columns[i], row))
+	}
+	if bad.Table, bad.Place, bad.Values = t.described.Name.String(), "a row", map[string]any{}; key != nil {
+		bad.Place = "the row with " + strings.Join(key, ", ")
+	}
+	for i, c := range t.picked {
+		if column := &b.Columns[i]; column.Marks[row] == codec.Null {
+			bad.Values[c.name] = nil
+		} else {
+			bad.Values[c.name] = connectors.RawValue(column.AppendText([]byte{}, row))
+		}
+		b.Columns[i].Marks[row] = codec.Present
+	}
+	b.Rows--
+	return bad
 }
 
 // Close leaves the session to the source, which may have others to end with it.
@@ -120,7 +147,7 @@ func (c *conn) readLargeRow(size int, d *decoder, out *codec.Builder) (err error
 	return d.decode(payload, b, row)
 }
 
-// checkEnd finds the one warning that means a lost value.
+// checkEnd finds the warnings that mean a lost value.
 func (c *conn) checkEnd(end []byte) error {
 	if le.Uint16(end[1:]) == 0 {
 		return nil
@@ -129,6 +156,8 @@ func (c *conn) checkEnd(end []byte) error {
 	for _, warning := range warnings {
 		if warning.code == protocol.ER_WARN_ALLOWED_PACKET_OVERFLOWED {
 			return fmt.Errorf("%w; raise the server's max_allowed_packet", warning)
+		} else if warning.code == protocol.ER_CUT_VALUE_GROUP_CONCAT {
+			return fmt.Errorf("%w; raise the server's group_concat_max_len", warning)
 		}
 	}
 	return err

@@ -2,8 +2,8 @@ package mysql
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/penstock/penstock/codec"
@@ -26,12 +26,16 @@ func (t columnType) isString() bool {
 
 func (t columnType) characterBytes() int64 {
 	switch charset := t.charset(); {
-	case t.family().kind == codec.Bytes, charset == "ascii", strings.HasPrefix(charset, "latin"):
+	case t.family().kind == codec.Bytes:
 		return 1
-	case charset == "utf8mb3":
+	case charset == "" || slices.Contains(fullCharsets, charset):
+		return 4
+	case slices.Contains([]string{"utf8", "utf8mb3", "ujis", "eucjpms"}, charset):
 		return 3
+	case slices.Contains([]string{"ucs2", "big5", "cp932", "euckr", "gb2312", "gbk", "sjis"}, charset):
+		return 2
 	}
-	return 4
+	return 1
 }
 
 // mostBytes is at least what a value takes.
@@ -43,8 +47,18 @@ func (t columnType) mostBytes() int64 {
 		return f.lobBytes
 	case f.kind == codec.Decimal || f.mariadbOnly:
 		return 32
+	case strings.HasSuffix(t.name, "int"):
+		return int64(f.bits / 8)
 	}
 	return 8
+}
+
+// limitedTo returns a string type with that many characters, or bytes, of t's kind.
+func (t columnType) limitedTo(length int64) columnType {
+	if t.family().kind == codec.Bytes {
+		return columnType{name: "varbinary", size: fmt.Sprint(length)}
+	}
+	return columnType{name: "varchar", size: fmt.Sprint(length), collation: cmp.Or(t.collation, "utf8mb4_bin")} // as JSON has
 }
 
 // fitKey shares a key's bytes among its columns, and returns those that it had
@@ -56,13 +70,7 @@ func fitKey(types []columnType, key []int) (limited []int) {
 	for done, i := range key {
 		t := &types[i]
 		if share := room / int64(len(key)-done); t.family().lobBytes > 0 || t.isString() && t.mostBytes() > share {
-			narrow := columnType{name: "varchar", size: strconv.FormatInt(min(share/t.characterBytes(), t.mostBytes()), 10), collation: t.collation}
-			if t.family().kind == codec.Bytes {
-				narrow.name = "varbinary"
-			} else if t.collation == "" {
-				narrow.collation = "utf8mb4_bin" // as JSON has
-			}
-			*t, limited = narrow, append(limited, i)
+			*t, limited = t.limitedTo(min(share/t.characterBytes(), t.mostBytes())), append(limited, i)
 		}
 		room -= t.mostBytes()
 	}

@@ -5,27 +5,30 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/penstock/penstock/connectors"
 )
 
-// fixInstant starts up to that many sessions that see the same rows, and
-// returns notes on what it could not do.
-func (s *source) fixInstant(ctx context.Context, readers int) (notes []string, err error) {
+// fixInstant starts up to that many sessions that see the same rows, and tells the
+// snapshot what it could not do.
+func (s *source) fixInstant(ctx context.Context, readers int, snapshot *connectors.Snapshot) (err error) {
 	if slices.ContainsFunc(s.tables, (*sourceTable).lacksSnapshots) {
-		notes, err = s.freeze(ctx)
+		err = s.freeze(ctx, snapshot)
 	} else if readers > 1 {
 		if err = s.beginTogether(ctx, readers); err == nil {
-			return nil, s.holdDefinitions(ctx)
+			return s.holdDefinitions(ctx)
 		} else if refused(err) {
-			notes, err = []string{fmt.Sprintf("one reader reads everything, because several need a moment's LOCK TABLES to share a snapshot: %v", err)}, nil
+			note := fmt.Sprintf("one reader reads everything, because several need a moment's LOCK TABLES to share a snapshot: %v", err)
+			snapshot.Notes, err = append(snapshot.Notes, note), nil
 		}
 	}
 	if err == nil {
 		err = s.begin(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return notes, s.holdDefinitions(ctx)
+	return s.holdDefinitions(ctx)
 }
 
 func (t *sourceTable) lacksSnapshots() bool { return isTable(t.kind) && !t.transactional }
@@ -65,7 +68,7 @@ func (s *source) beginTogether(ctx context.Context, readers int) (err error) {
 }
 
 // freeze keeps writers out of the tables that have no snapshots, until Close.
-func (s *source) freeze(ctx context.Context) (notes []string, err error) {
+func (s *source) freeze(ctx context.Context, snapshot *connectors.Snapshot) (err error) {
 	var tables []*sourceTable
 	var names []string
 	for _, t := range s.tables {
@@ -74,15 +77,17 @@ func (s *source) freeze(ctx context.Context) (notes []string, err error) {
 		}
 	}
 	if s.frozen, err = s.connect(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	note := "these tables have no snapshots, so one reader reads them, and their writers wait until it is done: "
+	listed := strings.Join(names, ", ")
 	if err := lockForReading(ctx, s.frozen, tables, lockWaitSeconds); denied(err) {
-		note = "these tables have no snapshots, and without the LOCK TABLES privilege each is read as it is when its turn comes: "
+		snapshot.Caveats = append(snapshot.Caveats, "these tables have no snapshots, and without the LOCK TABLES privilege each is read as it is when its turn comes: "+listed)
 	} else if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", strings.Join(names, ", "), err)
+		return fmt.Errorf("locking %s: %w", listed, err)
+	} else {
+		snapshot.Notes = append(snapshot.Notes, "these tables have no snapshots, so one reader reads them, and their writers wait until it is done: "+listed)
 	}
-	return []string{note + strings.Join(names, ", ")}, nil
+	return nil
 }
 
 func lockForReading(ctx context.Context, c *conn, tables []*sourceTable, seconds string) error {
@@ -110,8 +115,14 @@ func (s *source) begin(ctx context.Context) error {
 // chunks. It also fails if the user's grants hid a column from the catalog.
 func (s *source) holdDefinitions(ctx context.Context) error {
 	for _, t := range s.tables {
+		all := "*"
+		if s.request.Query != "" {
+			break // it is read in one piece
+		} else if len(t.picked) < len(t.columns) {
+			all = "1"
+		}
 		for _, c := range s.sessions {
-			if err := s.sessionFor(t, c).exec(ctx, "SELECT * FROM "+qualified(t.name)+" LIMIT 0"); err != nil {
+			if err := s.sessionFor(t, c).exec(ctx, "SELECT "+all+" FROM "+t.sql+" LIMIT 0"); err != nil {
 				return fmt.Errorf("table %s: %w", t.name, err)
 			}
 		}

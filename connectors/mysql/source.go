@@ -1,18 +1,19 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 )
 
 type source struct {
 	*address
 	options connectors.Options
+	request connectors.Request
 	tables  []*sourceTable
 	// sessions each hold the snapshot. The first also reads the catalog.
 	sessions []*conn
@@ -26,6 +27,13 @@ type source struct {
 // sourceTable is how one table is read.
 type sourceTable struct {
 	*relation
+	described connectors.Table
+	// sql is its quoted name, or a query in brackets. Condition is in brackets too, if set.
+	sql, condition string
+	picked         []column
+	limit          int64
+	// lenient passes on text that Unicode cannot hold, as text that is not UTF-8.
+	lenient bool
 	// order is the columns by which the rows are stored, if known.
 	order []column
 	// bounds are the values of order[0], as SQL, at which chunks meet.
@@ -37,11 +45,11 @@ func openSource(ctx context.Context, at connectors.Endpoint, options connectors.
 	if err != nil {
 		return nil, err
 	}
-	c, err := a.connect(ctx)
-	if err != nil {
+	s := &source{address: a, options: options, sessions: make([]*conn, 1)}
+	if s.sessions[0], err = s.connect(ctx); err != nil {
 		return nil, err
 	}
-	return &source{address: a, options: options, sessions: []*conn{c}}, nil
+	return s, nil
 }
 
 func (s *source) List(ctx context.Context) (connectors.Listing, error) {
@@ -65,60 +73,104 @@ func (s *source) List(ctx context.Context) (connectors.Listing, error) {
 }
 
 func (s *source) Snapshot(ctx context.Context, request connectors.Request) (snapshot connectors.Snapshot, err error) {
+	s.request = request
+	if snapshot.Tables, err = s.describe(ctx); err != nil {
+		return snapshot, err
+	}
 	readers := max(min(request.Readers, s.options.LanesWithin(readBytes+writeBytes)), 1)
-	for i, name := range request.Tables {
-		t, described, err := s.describe(ctx, name)
-		if err == nil {
-			err = t.findBounds(ctx, s.sessions[0], readers)
-		}
-		if err != nil {
+	for i, t := range s.tables {
+		name := request.Tables[i]
+		if err := s.narrow(ctx, t, &snapshot.Tables[i], readers); err != nil {
 			return snapshot, fmt.Errorf("table %s: %w", name, err)
 		}
-		if t.bounds == nil && readers > 1 && t.rows > 4*t.chunkRows() {
+		if t.bounds == nil && readers > 1 && t.rows > 4*t.chunkRows() && t.limit == 0 {
 			snapshot.Notes = append(snapshot.Notes, fmt.Sprintf("table %s has no primary key that splits it, so one reader reads it", name))
 		}
-		s.tables, snapshot.Tables = append(s.tables, t), append(snapshot.Tables, described)
 		snapshot.Chunks = append(snapshot.Chunks, t.chunks(i)...)
 	}
-	notes, err := s.fixInstant(ctx, min(readers, len(snapshot.Chunks)))
-	snapshot.Readers, snapshot.Notes = len(s.sessions), append(snapshot.Notes, notes...)
+	if request.Query == "" {
+		notes, err := s.lossNotes(ctx)
+		if snapshot.Notes = append(snapshot.Notes, notes...); err != nil {
+			return snapshot, err
+		}
+	}
+	err = s.fixInstant(ctx, min(readers, len(snapshot.Chunks)), &snapshot)
+	snapshot.Readers = len(s.sessions)
 	return snapshot, err
 }
 
-func (s *source) describe(ctx context.Context, name connectors.TableName) (*sourceTable, connectors.Table, error) {
-	c, described := s.sessions[0], connectors.Table{Name: name}
-	r, err := c.describe(ctx, s.resolve(name))
+// describe finds the request's tables, or takes its query for one.
+func (s *source) describe(ctx context.Context) (described []connectors.Table, err error) {
+	c, names, asked := s.sessions[0], make([]connectors.TableName, len(s.request.Tables)), map[string]connectors.TableName{}
+	for i, name := range s.request.Tables {
+		names[i] = s.resolve(name)
+		asked[c.identity(names[i])] = name
+	}
+	relations, query := make([]*relation, 1), ""
+	if s.request.Query == "" {
+		relations, err = c.describe(ctx, names)
+	} else if query, err = enclose("--query", s.request.Query); err == nil {
+		query += " AS " + connectors.OwnPrefix + "query"
+		relations[0], err = c.describeQuery(ctx, names[0], query)
+	}
 	if err != nil {
-		return nil, described, err
-	} else if r == nil {
-		return nil, described, fmt.Errorf("it does not exist, or user %s may not see it", s.user)
+		return nil, err
 	}
-	key, ordered, err := c.primaryKey(ctx, r)
-	described.PrimaryKey, described.EstimatedRows = key, r.rows
-	for _, col := range r.columns {
-		described.Columns = append(described.Columns, connectors.Column{
-			Name: col.name, Type: col.codecType(), NotNull: col.notNull && !r.isView(), Native: native(col.columnType),
-		})
-	}
-	t := &sourceTable{relation: r}
-	if r.transactional { // the others do not store their rows in the key's order
-		for _, i := range key[:ordered] {
-			t.order = append(t.order, r.columns[i])
+	for i, r := range relations {
+		if r == nil {
+			return nil, fmt.Errorf("table %s does not exist, or user %s may not see it", s.request.Tables[i], s.user)
+		} else if err := c.mendDefaults(ctx, r); err != nil {
+			return nil, fmt.Errorf("table %s: %w", s.request.Tables[i], err)
 		}
+		t := &sourceTable{relation: r, sql: cmp.Or(query, qualified(r.name)), picked: r.columns, limit: s.request.Limit, lenient: s.request.KeepInvalidText}
+		for _, key := range r.primaryKey {
+			if !r.transactional || key.Prefix > 0 || key.Descending { // then the rows are not stored in its order
+				break
+			}
+			t.order = append(t.order, r.columns[r.columnIndex(key.Column)])
+		}
+		s.tables = append(s.tables, t)
+		described = append(described, r.described(func(name connectors.TableName) connectors.TableName {
+			return cmp.Or(asked[c.identity(name)], s.plain(name))
+		}))
 	}
-	return t, described, err
+	return described, nil
 }
 
-func native(t columnType) connectors.Native {
-	// MariaDB's JSON is text, and must not become MySQL's, which rewrites it.
-	textJSON := t.family().kind == codec.JSON && t.collation != ""
-	// The catalog shows a question mark for each four-byte character.
-	unknownMembers := t.charset() == "utf8mb4" && strings.Contains(strings.Join(t.members, ""), "?")
-	if textJSON || unknownMembers {
-		return connectors.Native{}
+// narrow settles which columns and rows of a table are read, and in what chunks.
+func (s *source) narrow(ctx context.Context, t *sourceTable, described *connectors.Table, readers int) (err error) {
+	if s.request.Pick != nil {
+		picks, err := s.request.Pick(described)
+		if err != nil {
+			return err
+		}
+		t.picked = nil
+		for _, i := range picks {
+			t.picked = append(t.picked, t.columns[i])
+		}
 	}
-	return connectors.Native{System: system, Type: t.String()}
+	t.described = *described
+	if t.limit == 0 {
+		if err := t.findBounds(ctx, s.sessions[0], readers); err != nil {
+			return err
+		}
+	}
+	if s.request.Where == "" && s.request.Query == "" {
+		return nil
+	} else if s.request.Where != "" {
+		if t.condition, err = enclose("--where", s.request.Where); err != nil {
+			return err
+		}
+	}
+	sql, _ := t.selection(connectors.Chunk{})
+	if _, err := s.sessions[0].fieldsOf(ctx, sql); err != nil {
+		return fmt.Errorf("--where: %w", err)
+	}
+	return nil
 }
+
+// connect opens a session in which not even a function can write.
+func (s *source) connect(ctx context.Context) (*conn, error) { return s.open(ctx, "READ ONLY") }
 
 func (s *source) Reader(context.Context) (connectors.Reader, error) {
 	s.mu.Lock()

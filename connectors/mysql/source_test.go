@@ -42,14 +42,15 @@ func TestChunksHoldEachRowOnceInOrder(t *testing.T) {
 		name := fmt.Sprint("t", i)
 		db.Exec(fmt.Sprintf("CREATE TABLE %s (k %s PRIMARY KEY, n int); INSERT INTO %[1]s SELECT %[3]s, n FROM %s; ANALYZE TABLE %[1]s", name, key.declared, key.value, numbers(3000)))
 		opened := must(openSource(t.Context(), must(connectors.ParseEndpoint(db.URL)), roomy)).(*source)
-		table, described, _ := opened.describe(t.Context(), connectors.TableName{Name: name})
+		opened.request.Tables = []connectors.TableName{{Name: name}}
+		described := must(opened.describe(t.Context()))
+		table := opened.tables[0]
 		table.rowBytes = 128 << 10 // for chunks of about 500 rows
 		if err := table.findBounds(t.Context(), opened.sessions[0], 2); err != nil || len(table.bounds) < 4 || len(table.bounds) > 20 {
 			t.Fatalf("%s: %v, with the bounds %v", key.declared, err, table.bounds)
 		}
-		opened.tables = []*sourceTable{table}
 		var got, want []string
-		snapshot := connectors.Snapshot{Tables: []connectors.Table{described}, Chunks: table.chunks(0), Readers: 1}
+		snapshot := connectors.Snapshot{Tables: described, Chunks: table.chunks(0), Readers: 1}
 		for _, row := range must(readAll(t, opened, snapshot))[0].texts() {
 			got = append(got, row[1])
 		}

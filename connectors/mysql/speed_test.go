@@ -24,7 +24,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 			t.Errorf("%s allocates %.3f times a row", what, perRow)
 		}
 	}
-	for _, method := range methodsOf(db) {
+	for _, method := range methodsOf(t, db) {
 		l := must(prepare(t, db.URL, how{method, true}, d))
 		loader := must(l.Loader(t.Context()))
 		check(method, func() { must(loader.Load(t.Context(), 0, &converted{batches: d.batches, domains: l.loads[0].Domains})) })
@@ -48,7 +48,7 @@ func BenchmarkLoad(b *testing.B) {
 	server := must(testdb.StartMariaDB(testdb.Options{Durable: true, Args: []string{"--local-infile"}}))
 	defer server.Stop()
 	db, d := server.Database(b), lineitem(b, rows)
-	for _, method := range methodsOf(db) {
+	for _, method := range methodsOf(b, db) {
 		b.Run(method, func(b *testing.B) {
 			for b.Loop() {
 				if err := load(b, db, how{method, true}, d); err != nil {

@@ -10,36 +10,75 @@ import (
 
 // field is how the server sends one column of a result.
 type field struct {
-	wireType byte
-	unsigned bool
+	name      string
+	wireType  byte
+	unsigned  bool
+	collation uint16
+	length    int64
+	decimals  int
 }
 
 // run sends a statement, and returns its rows as text.
-func (c *conn) run(sql string) (rows [][]string, err error) {
-	if err := c.command([]byte{protocol.COM_QUERY}, []byte(sql)); err != nil {
+func (c *conn) run(sql string) ([][]string, error) {
+	if err := c.ask(sql); err != nil {
 		return nil, err
 	}
-	fields, err := c.readResultStart()
-	if err != nil || fields == nil {
-		return nil, err
+	return c.readTexts()
+}
+
+// stream sends a statement, and lends each of its rows as text, with nil for NULL.
+func (c *conn) stream(sql string, take func(row [][]byte) error) error {
+	if err := c.ask(sql); err != nil {
+		return err
 	}
-	for {
-		payload, err := c.read()
-		if err != nil || isEnd(payload) {
-			return rows, err
-		}
-		row := make([]string, len(fields))
-		for i := range row {
-			const null = 0xfb
-			if len(payload) > 0 && payload[0] == null {
-				payload = payload[1:]
-			} else if value, rest, ok := cutBytes(payload); ok {
-				row[i], payload = string(value), rest
-			} else {
-				return nil, errMalformed
-			}
+	return c.readTextRows(take)
+}
+
+// store runs a statement that writes rows.
+func (c *conn) store(sql string) error {
+	err := c.ask(sql)
+	if err == nil {
+		_, err = c.readStored()
+	}
+	return err
+}
+
+func (c *conn) ask(sql string) error { return c.command([]byte{protocol.COM_QUERY}, []byte(sql)) }
+
+func (c *conn) readTexts() (rows [][]string, err error) {
+	err = c.readTextRows(func(values [][]byte) error {
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = string(value)
 		}
 		rows = append(rows, row)
+		return nil
+	})
+	return rows, err
+}
+
+func (c *conn) readTextRows(take func(row [][]byte) error) error {
+	fields, err := c.readResultStart()
+	if err != nil || fields == nil {
+		return err
+	}
+	for row := make([][]byte, len(fields)); ; {
+		payload, err := c.read()
+		if err != nil || isEnd(payload) {
+			return err
+		}
+		for i := range row {
+			const null = 0xfb
+			var ok bool
+			if len(payload) > 0 && payload[0] == null {
+				row[i], payload = nil, payload[1:]
+			} else if row[i], payload, ok = cutBytes(payload); !ok {
+				return errMalformed
+			}
+		}
+		if err := take(row); err != nil {
+			return err
+		}
 	}
 }
 
@@ -52,40 +91,51 @@ func (c *conn) readResultStart() (fields []field, err error) {
 	if _, _, ok := cutNumber(payload); !ok { // as is a request for a file
 		return nil, errMalformed
 	}
+	return c.readFields()
+}
+
+func (c *conn) readFields() (fields []field, err error) {
 	for {
 		payload, err := c.read()
 		if err != nil || isEnd(payload) {
 			return fields, err
-		}
-		// A definition ends with its type, flags, decimals and two spare bytes.
-		if len(payload) < 6 {
+		} else if len(payload) < 12 {
 			return nil, errMalformed
 		}
-		tail := payload[len(payload)-6:]
-		fields = append(fields, field{tail[0], le.Uint16(tail[1:])&protocol.UNSIGNED_FLAG != 0})
+		// A definition ends with its collation, length, type, flags, decimals and two spare bytes.
+		tail := payload[len(payload)-12:]
+		var name []byte
+		for range 5 { // the catalog, schema, table and its own name come first
+			name, payload, _ = cutBytes(payload)
+		}
+		fields = append(fields, field{
+			name: string(name), collation: le.Uint16(tail), length: int64(le.Uint32(tail[2:])),
+			wireType: tail[6], unsigned: le.Uint16(tail[7:])&protocol.UNSIGNED_FLAG != 0, decimals: int(tail[9]),
+		})
 	}
 }
 
-// prepare returns the id of a prepared statement.
-func (c *conn) prepare(sql string) (id uint32, err error) {
+// prepare returns the id of a prepared statement, and the fields of its result.
+func (c *conn) prepare(sql string) (id uint32, fields []field, err error) {
 	if err := c.command([]byte{protocol.COM_STMT_PREPARE}, []byte(sql)); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	payload, err := c.read()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	} else if len(payload) < 9 {
-		return 0, errMalformed
+		return 0, nil, errMalformed
 	}
-	id = le.Uint32(payload[1:])
-	for _, count := range [...]uint16{le.Uint16(payload[7:]), le.Uint16(payload[5:])} { // parameters, columns
-		for more := count > 0; more; more = !isEnd(payload) {
-			if payload, err = c.read(); err != nil {
-				return 0, err
-			}
+	id, columns := le.Uint32(payload[1:]), le.Uint16(payload[5:])
+	for more := le.Uint16(payload[7:]) > 0; more; more = !isEnd(payload) { // the parameters
+		if payload, err = c.read(); err != nil {
+			return 0, nil, err
 		}
 	}
-	return id, nil
+	if columns > 0 {
+		fields, err = c.readFields()
+	}
+	return id, fields, err
 }
 
 // appendExecute starts the command that runs a prepared statement once.
@@ -131,7 +181,7 @@ func (c *conn) readStored() (int64, error) {
 func (c *conn) warnings() (warnings []*serverError, err error) {
 	rows, err := c.run("SHOW WARNINGS")
 	for _, row := range rows {
-		warnings = append(warnings, &serverError{uint16(number(row[1])), row[2]})
+		warnings = append(warnings, &serverError{uint16(number(row[1])), row[2], true})
 	}
 	return warnings, err
 }

@@ -2,21 +2,18 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/penstock/penstock/connectors"
 )
 
-const (
-	maxNameLength  = 64
-	cleanUpTimeout = 2 * time.Minute
-)
+const cleanUpTimeout = 2 * time.Minute
 
 type target struct {
 	*address
@@ -27,24 +24,36 @@ type target struct {
 	// inPlace, if set, holds the transaction in which existing tables change.
 	inPlace *conn
 
-	tables      []*targetTable
+	tables     []*targetTable
+	identities map[string]*targetTable
+	// foreignKeys are those that exist, and grants the user's. Each is read only if needed.
 	foreignKeys []foreignKey
-	// unchecked are the foreign keys that inPlace does not enforce as it goes.
+	grants      grants
+	// unchecked are the foreign keys that the server has not enforced on the loaded rows.
 	unchecked []foreignKey
+	tied      bool
 	// madeSchemas are dropped again unless the copy is published.
 	madeSchemas []string
+	// These keep what the server has said, by the name of a character set, a collation or a schema.
 	charsets    map[string]check
+	collations  map[string]bool
+	constraints map[string]namespace
 }
 
 // targetTable is one table of a copy.
 type targetTable struct {
 	name, staging connectors.TableName
-	load          *connectors.Load
-	// existing is nil for a new table.
-	existing *relation
+	// place is its index among the copy's tables.
+	place int
+	load  *connectors.Load
+	// A table has either existing or a plan with links. Layout has the columns and checks of both.
+	existing, layout *relation
+	plan             *tablePlan
+	links            []*link
 	// staged says that the rows go to staging, which may now exist.
-	staged  bool
-	replace bool
+	staged bool
+	// defersKeys says that it is loaded in place with foreign_key_checks off.
+	defersKeys bool
 	// columns are those that are loaded, and picks their places in a batch.
 	columns []column
 	picks   []int
@@ -55,17 +64,31 @@ type targetTable struct {
 
 // destination is the table that loaders write to.
 func (t *targetTable) destination() string {
-	if t.staged {
+	if t.staged || t.upserts() {
 		return qualified(t.staging)
 	}
 	return qualified(t.name)
 }
 
-// retired is the name of a replaced table between its swap and its drop.
-func (t *targetTable) retired() string {
-	name := t.staging
-	name.Name += "_old"
-	return qualified(name)
+// spareSuffix ends the name of a replaced table between its swap and its drop, and
+// that of the empty table on which a new one's indexes are tried.
+const spareSuffix = "_old"
+
+func (t *targetTable) spare() string {
+	return qualified(connectors.TableName{Schema: t.staging.Schema, Name: t.staging.Name + spareSuffix})
+}
+
+// named puts the table's own name in a message from the server.
+func (t *targetTable) named(err error) error {
+	if refusal, ok := errors.AsType[*serverError](err); ok {
+		refusal.message = strings.ReplaceAll(refusal.message, t.staging.Name, t.name.Name)
+	}
+	return err
+}
+
+// find returns nil for a table that is not in the copy.
+func (t *target) find(name connectors.TableName) *targetTable {
+	return t.identities[t.control.identity(name)]
 }
 
 func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Target, error) {
@@ -73,7 +96,10 @@ func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.
 	if err != nil {
 		return nil, err
 	}
-	t := &target{address: a, options: options, charsets: make(map[string]check)}
+	t := &target{
+		address: a, options: options, identities: map[string]*targetTable{},
+		charsets: map[string]check{}, collations: map[string]bool{}, constraints: map[string]namespace{},
+	}
 	if t.control, err = a.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -101,52 +127,50 @@ func (s server) chooseMethod(asked string) (string, error) {
 }
 
 func (t *target) Inspect(ctx context.Context, names []connectors.TableName) ([]*connectors.Existing, error) {
-	found := make([]*connectors.Existing, len(names))
+	resolved := make([]connectors.TableName, len(names))
 	for i, name := range names {
-		table := &targetTable{name: t.resolve(name), staging: t.resolve(name).NewStaging()}
-		if err := t.checkName(table.name); err != nil {
+		if resolved[i] = t.resolve(name); t.confined && resolved[i].Schema != t.database {
+			return nil, fmt.Errorf("%s is in another database than the one that the node exposes; leave the schema out of --into", name)
+		} else if err := checkName(name, ""); err != nil {
 			return nil, err
+		} else if t.find(resolved[i]) != nil {
+			return nil, connectors.Usagef("two tables would both be %s on this server; tell them apart with --into", name)
 		}
-		if locked, err := t.control.lock(ctx, table.name); err != nil {
-			return nil, err
-		} else if !locked {
-			return nil, connectors.Busy(name)
-		}
-		t.tables = append(t.tables, table)
-		var err error
-		if table.existing, err = t.control.describe(ctx, table.name); err == nil && table.existing != nil {
-			found[i], err = t.inspect(ctx, table.existing)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("table %s: %w", name, err)
+		table := &targetTable{name: resolved[i], staging: resolved[i].NewStaging(), place: i}
+		t.tables, t.identities[t.control.identity(table.name)] = append(t.tables, table), table
+	}
+	if err := t.lock(ctx); err != nil {
+		return nil, err
+	}
+	relations, err := t.control.describe(ctx, resolved)
+	found := make([]*connectors.Existing, len(names))
+	for i, r := range relations {
+		if t.tables[i].existing = r; r == nil {
+			continue
+		} else if found[i], err = t.inspect(ctx, r); err != nil {
+			return nil, fmt.Errorf("table %s: %w", names[i], err)
 		}
 	}
-	return found, nil
+	return found, err
 }
 
-func (t *target) checkName(name connectors.TableName) error {
-	if t.confined && name.Schema != t.database {
-		return fmt.Errorf("%s is in another database than the one that the node exposes; leave the schema out of --into", name)
-	}
-	for _, part := range []string{name.Schema, name.Name} {
-		if length := utf8.RuneCountInString(part); length > maxNameLength {
-			return connectors.Usagef("the name %q has %d characters, and MySQL allows %d; give a shorter one with --into", part, length, maxNameLength)
-		}
-		if strings.HasSuffix(part, " ") || strings.ContainsFunc(part, func(r rune) bool { return r == 0 || r > 0xffff }) {
-			return connectors.Usagef("MySQL does not allow the name %q; give another with --into", part)
-		}
-	}
-	if slices.ContainsFunc(t.tables, func(other *targetTable) bool { return t.control.identity(other.name) == t.control.identity(name) }) {
-		return connectors.Usagef("two tables would both be %s on this server; tell them apart with --into", name)
-	}
-	return nil
-}
-
-// lock keeps other copies out of a table while the session lasts. It waits a
+// lock keeps other copies out of the tables while the session lasts. It waits a
 // little, since the server may not yet have seen the last copy's session end.
-func (c *conn) lock(ctx context.Context, name connectors.TableName) (bool, error) {
-	got, err := c.value(ctx, fmt.Sprintf("SELECT GET_LOCK('%s%016x', 1)", connectors.OwnPrefix, xxh3.HashString(c.identity(name))))
-	return got == "1", err
+func (t *target) lock(ctx context.Context) error {
+	if t.options.DryRun {
+		return nil
+	}
+	statements := make([]string, len(t.tables))
+	for i, table := range t.tables {
+		// After one that fails, those that were sent ahead do not wait.
+		statements[i] = fmt.Sprintf("SELECT @locked := GET_LOCK('%s%016x', COALESCE(@locked, 1))", connectors.OwnPrefix, xxh3.HashString(t.control.identity(table.name)))
+	}
+	return t.control.queryEach(ctx, statements, func(i int, rows [][]string, err error) error {
+		if err == nil && rows[0][0] != "1" {
+			return connectors.Busy(t.plain(t.tables[i].name))
+		}
+		return err
+	})
 }
 
 func (t *target) inspect(ctx context.Context, r *relation) (*connectors.Existing, error) {
@@ -154,10 +178,13 @@ func (t *target) inspect(ctx context.Context, r *relation) (*connectors.Existing
 		return nil, connectors.Usagef("it is a %s, not a table; name another with --into", strings.ToLower(r.kind))
 	}
 	row, err := t.control.value(ctx, "SELECT 1 FROM "+qualified(r.name)+" LIMIT 1")
-	if err != nil {
+	if err != nil && (!denied(err) || !t.options.DryRun) { // which lists the missing grant
 		return nil, err
 	}
 	existing := &connectors.Existing{HasRows: row != ""}
+	for _, key := range r.primaryKey {
+		existing.PrimaryKey = append(existing.PrimaryKey, key.Column)
+	}
 	for _, col := range r.columns {
 		domain, err := t.domain(ctx, col)
 		if err != nil {
@@ -165,13 +192,7 @@ func (t *target) inspect(ctx context.Context, r *relation) (*connectors.Existing
 		}
 		existing.Columns = append(existing.Columns, connectors.ExistingColumn{Name: col.name, Domain: domain, Required: col.required})
 	}
-	if t.foreignKeys == nil {
-		if t.foreignKeys, err = t.control.listForeignKeys(ctx); err != nil {
-			return nil, err
-		}
-	}
-	existing.Cascades, err = t.cascades(ctx, r.name)
-	return existing, err
+	return existing, nil
 }
 
 func (t *target) Close() error {
@@ -188,7 +209,7 @@ func (t *target) Close() error {
 
 // discard drops what was made and not published.
 func (t *target) discard(ctx context.Context) error {
-	if t.madeSchemas == nil && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
+	if t.options.DryRun || t.madeSchemas == nil && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
 		return nil
 	}
 	if t.control.exec(ctx, "DO 0") != nil {
@@ -203,7 +224,11 @@ func (t *target) discard(ctx context.Context) error {
 		if !table.staged {
 			continue
 		}
-		if err := t.control.exec(ctx, "DROP TABLE IF EXISTS "+table.destination()); err != nil {
+		names := table.destination()
+		if table.plan != nil {
+			names += ", " + table.spare()
+		}
+		if err := t.control.execUnchecked(ctx, "DROP TABLE IF EXISTS "+names); err != nil {
 			return err
 		}
 		table.staged = false

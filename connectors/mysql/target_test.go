@@ -64,9 +64,6 @@ func TestForeignKeysHoldAndNeverCascade(t *testing.T) {
 	db.Exec("CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE);" +
 		"INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1), (NULL)")
 	const both = "SELECT GROUP_CONCAT(id ORDER BY id) FROM parent; SELECT GROUP_CONCAT(id ORDER BY id) FROM child"
-	l := must(prepare(t, db.URL, how{}, ids(t, "parent")))
-	wantEqual(t, l.loads[0].Existing.Cascades, []string{"child"})
-	l.Close()
 	wantError(t, load(t, db, how{replace: true}, ids(t, "parent", "2")), `id = "1"`)
 	wantError(t, load(t, db, how{}, ids(t, "child", "7")), "foreign key")
 	mustLoad(t, db, how{replace: true}, ids(t, "parent", "1", "2"))
@@ -87,7 +84,7 @@ func TestAHiddenForeignKeyUndoesASwap(t *testing.T) {
 func TestRepeatedKeysAreNeverSkipped(t *testing.T) {
 	db := testdb.MariaDB(t)
 	db.Exec("CREATE TABLE t (id varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY); INSERT INTO t VALUES ('old')")
-	for _, method := range methodsOf(db) {
+	for _, method := range methodsOf(t, db) {
 		for _, replace := range []bool{false, true} {
 			wantError(t, load(t, db, how{method, replace}, ids(t, "t", "sluice", "SLUICE")), "SLUICE")
 			wantRows(t, db, "SELECT * FROM t; SHOW TABLES", "old\nt")
@@ -98,7 +95,7 @@ func TestRepeatedKeysAreNeverSkipped(t *testing.T) {
 func TestAutoIncrementKeepsZeroAndItsCounter(t *testing.T) {
 	db := testdb.MariaDB(t)
 	db.Exec("CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, needed int NOT NULL, given int NOT NULL DEFAULT 3, twice int AS (2 * needed)) AUTO_INCREMENT = 50")
-	for _, method := range methodsOf(db) {
+	for _, method := range methodsOf(t, db) {
 		mustLoad(t, db, how{method, true}, textData(t, "t", "twice needed id", []string{"2", "1", "5"}, []string{"4", "2", "0"}))
 		wantRows(t, db, "SELECT * FROM t ORDER BY id", "0|2|3|4\n5|1|3|2")
 	}
@@ -167,7 +164,7 @@ func TestHugeValuesAndThePacketLimit(t *testing.T) {
 		mustLoad(t, db, how{method, true}, d)
 		wantEqual(t, read(t, db, "t")[0].texts(), rows)
 	}
-	methodsOf(db)
+	methodsOf(t, db)
 	check(methodInsert)
 	setGlobal(t, db, "max_allowed_packet", "1048576")
 	check("")

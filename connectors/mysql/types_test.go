@@ -73,7 +73,7 @@ func TestEveryTypeStaysItself(t *testing.T) {
 	original := read(t, from, "t", "v")
 	check("table", original[0])
 	check("view", original[1])
-	for _, method := range methodsOf(from) {
+	for _, method := range methodsOf(t, from) {
 		to := testdb.MariaDB(t)
 		mustLoad(t, to, how{method: method}, original[0])
 		copied := read(t, to, "t")[0]

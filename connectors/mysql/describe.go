@@ -1,0 +1,152 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/connectors"
+)
+
+// described is the table in the terms of all systems. Plain gives another table the
+// name that it has in the copy.
+func (r *relation) described(plain func(connectors.TableName) connectors.TableName) connectors.Table {
+	table := connectors.Table{Name: plain(r.name), Comment: r.comment, EstimatedRows: r.rows, Checks: r.checks}
+	for _, c := range r.columns {
+		col := connectors.Column{Name: c.name, Type: c.codecType(), NotNull: c.notNull && !r.isView(), Native: c.native(), Comment: c.comment}
+		if c.numbered && !r.isView() {
+			col.Identity = &connectors.Identity{Next: number(r.nextID)}
+		} else if c.initial != "" {
+			col.Default = &connectors.Expr{System: system, SQL: c.initial}
+		}
+		table.Columns = append(table.Columns, col)
+	}
+	for _, key := range r.primaryKey {
+		table.PrimaryKey = append(table.PrimaryKey, r.columnIndex(key.Column))
+	}
+	for _, index := range r.indexes {
+		if !slices.ContainsFunc(index.Keys, func(key connectors.IndexKey) bool { return key.Expr != nil && key.Expr.SQL == "" }) {
+			table.Indexes = append(table.Indexes, index)
+		}
+	}
+	for _, key := range r.foreignKeys {
+		key.Parent = plain(key.Parent)
+		table.ForeignKeys = append(table.ForeignKeys, key)
+	}
+	return table
+}
+
+func (c column) native() connectors.Native {
+	// MariaDB's JSON is text, and must not become MySQL's, which rewrites it.
+	textJSON := c.family().kind == codec.JSON && c.collation != ""
+	// The catalog shows a question mark for each four-byte character.
+	if textJSON || c.members != nil && c.mayHideCharacters(strings.Join(c.members, "")) {
+		return connectors.Native{}
+	}
+	return connectors.Native{System: system, Type: c.columnType.String(), Detail: strings.Join(c.attributes, " ")}
+}
+
+func (t columnType) mayHideCharacters(shown string) bool {
+	return slices.Contains(fullCharsets, t.charset()) && strings.Contains(shown, "?")
+}
+
+// mendDefaults asks for the constant defaults that no definition shows exactly:
+// a FLOAT has six digits there, and MariaDB hides four-byte characters.
+func (c *conn) mendDefaults(ctx context.Context, r *relation) error {
+	var doubtful []*column
+	var values []string
+	for i := range r.columns {
+		col := &r.columns[i]
+		value := "DEFAULT(t." + quote(col.name) + ")"
+		if col.columnType.name == "float" && col.scale == "" && constantSyntax.MatchString(col.initial) && col.initial != "0" {
+			doubtful, values = append(doubtful, col), append(values, "CAST("+value+" AS DOUBLE)")
+		} else if c.mariadb && col.family().lobBytes == 0 && constantSyntax.MatchString(col.initial) && col.mayHideCharacters(col.initial) {
+			doubtful, values = append(doubtful, col), append(values, value)
+		}
+	}
+	if doubtful == nil {
+		return nil
+	}
+	// Without a row, the server gives NULL for a NOT NULL column.
+	rows, err := c.query(ctx, "SELECT "+strings.Join(values, ", ")+" FROM (SELECT 1) o LEFT JOIN "+qualified(r.name)+" t ON TRUE LIMIT 1")
+	if err != nil {
+		return err
+	}
+	for i, col := range doubtful {
+		exact, isFloat := rows[0][i], col.columnType.name == "float"
+		if f, err := codec.ParseFloat([]byte(exact), 64); isFloat && err == nil {
+			exact = fmt.Sprint(float32(f))
+		}
+		if exact != "" {
+			col.initial = col.constant(exact)
+		} else if !isFloat {
+			col.initial = ""
+			r.lose(unshown("defaults"), col.name)
+		}
+	}
+	return nil
+}
+
+// losses lists what no target gets of the table.
+func (r *relation) losses() []loss {
+	for _, name := range r.triggers {
+		r.lose("triggers", name)
+	}
+	for _, c := range r.columns {
+		if c.generated && !r.isView() {
+			r.lose("the formulas of generated columns, which arrive as plain values", c.name)
+		}
+	}
+	if r.partitioned {
+		r.lose("partitioning", "")
+	}
+	if r.kind == "SYSTEM VERSIONED" {
+		r.lose("system versioning, and the rows of the past", "")
+	}
+	if slices.ContainsFunc(r.primaryKey, func(key connectors.IndexKey) bool { return key.Prefix > 0 || key.Descending }) {
+		r.lose("prefixes and descending order in primary keys", "")
+	}
+	return r.lost
+}
+
+// lossNotes lists what is not carried over: of the tables, and of each database
+// that has all its tables in the copy.
+func (s *source) lossNotes(ctx context.Context) (notes []string, err error) {
+	c, groups, copied, schemas := s.sessions[0], map[string][]string{}, map[string]bool{}, map[string]bool{}
+	for _, t := range s.tables {
+		copied[c.identity(t.name)], schemas[t.name.Schema] = true, true
+		for _, l := range t.losses() {
+			groups[l.heading] = append(groups[l.heading], l.name)
+		}
+	}
+	for _, schema := range slices.Sorted(maps.Keys(schemas)) {
+		rows, err := c.query(ctx, fmt.Sprintf("SELECT TABLE_TYPE, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s "+
+			"UNION ALL SELECT ROUTINE_TYPE, ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = %[1]s "+
+			"UNION ALL SELECT 'EVENT', EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = %[1]s ORDER BY 2", literal(schema)))
+		if err != nil && !refused(err) { // as it is where the event scheduler is broken
+			return nil, err
+		}
+		rows = slices.DeleteFunc(rows, func(row []string) bool {
+			return copied[c.identity(connectors.TableName{Schema: schema, Name: row[1]})] || strings.HasPrefix(row[1], connectors.OwnPrefix)
+		})
+		if slices.ContainsFunc(rows, func(row []string) bool { return isTable(row[0]) }) {
+			continue
+		}
+		for _, row := range rows {
+			heading := strings.ToLower(row[0]) + "s"
+			groups[heading] = append(groups[heading], row[1])
+		}
+	}
+	for _, heading := range slices.Sorted(maps.Keys(groups)) {
+		const most = 8
+		names := groups[heading]
+		if len(names) > most {
+			names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+		}
+		notes = append(notes, "not carried over: "+heading+": "+strings.Join(names, ", "))
+	}
+	return notes, nil
+}
