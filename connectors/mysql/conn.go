@@ -26,7 +26,7 @@ const (
 		"wait_timeout = 2147483, net_read_timeout = 2147483, net_write_timeout = 2147483, " +
 		"lock_wait_timeout = " + lockWaitSeconds + ", innodb_lock_wait_timeout = " + lockWaitSeconds
 	mariadbSettings = ", max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, " +
-		"idle_write_transaction_timeout = 0, check_constraint_checks = 1, system_versioning_asof = 'DEFAULT'"
+		"idle_write_transaction_timeout = 0, check_constraint_checks = 1, system_versioning_asof = DEFAULT"
 	mysqlSettings = ", max_execution_time = 0, information_schema_stats_expiry = 0" +
 		" /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */ /*!80400 , restrict_fk_on_non_standard_key = 0 */"
 )
