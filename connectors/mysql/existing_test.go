@@ -8,7 +8,6 @@ import (
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/mysql"
 	"github.com/penstock/penstock/engine"
-	"github.com/penstock/penstock/internal/testdb"
 )
 
 func TestReplaceWithinTargetWhere(t *testing.T) {
@@ -99,11 +98,10 @@ func TestOrphansAreSweptWithTheirChildren(t *testing.T) {
 }
 
 func TestNewUniqueKeysJudgeRejects(t *testing.T) {
-	p := between(t, testdb.Postgres(t), "CREATE TABLE t (id int PRIMARY KEY, mail varchar(9) UNIQUE, n int); CREATE INDEX by_n ON t (n);"+
-		"INSERT INTO t VALUES (1, 'ab'), (2, E'\\x01'), (3, '01'), (4, '1')", "")
-	p.Cast, p.MaxRejects, p.Where = []string{"t.mail=int"}, 1, "id > 2"
+	p := within(t, "CREATE TABLE t (id int PRIMARY KEY, mail varchar(9) UNIQUE, n int, KEY by_n (n)); INSERT INTO t (id, mail) VALUES (3, '01'), (4, '1')", "")
+	p.Cast, p.MaxRejects = []string{"t.mail=int"}, 1
 	wantRejected(t, p, p.Must(p.Job), "t4")
-	mysql.WantRows(t, p.to, indexes, "by_n|0|n\nt_mail_key|1|mail")
+	mysql.WantRows(t, p.to, indexes, "by_n|0|n\nmail|1|mail")
 }
 
 func TestADryRunChangesNothing(t *testing.T) {
@@ -113,7 +111,7 @@ func TestADryRunChangesNothing(t *testing.T) {
 	p.Mode, p.DryRun = connectors.Upsert, true
 	mysql.WantEqual(t, p.Must(p.Job).Targets[0].Plan.MissingGrants, []string(nil))
 	grantOnly(p.to, "SELECT, INSERT, CREATE, ALTER, REFERENCES")
-	target, name := p.Must(p.Job).Targets[0], "`"+mysql.DatabaseOf(p.to)+"`"
+	target, name := p.Refused(p.Job, 1).Targets[0], "`"+mysql.DatabaseOf(p.to)+"`"
 	mysql.WantEqual(t, target.Plan.MissingGrants, []string{"UPDATE ON " + name + ".`old`", "CREATE TEMPORARY TABLES ON " + name + ".*", "DROP ON " + name + ".*"})
 	mysql.WantEqual(t, len(target.Caveats), 1)
 	mysql.WantRows(t, p.to, "SELECT * FROM old; SHOW TABLES", "9\nold")

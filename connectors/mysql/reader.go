@@ -60,6 +60,9 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 
 // withdraw takes a batch's last row back, and puts its values in a reject.
 func (t *sourceTable) withdraw(b *codec.Batch, row int, bad connectors.Reject) connectors.Reject {
+	for i := range b.Columns {
+		b.Columns[i].Heap = b.Heap // as Seal would
+	}
 	var key []string
 	for _, i := range t.described.PrimaryKey {
 		key = append(key, t.picked[i].name+" = "+shown(&b.Columns[i], row))

@@ -89,7 +89,7 @@ func TestASchemaStaysItself(t *testing.T) {
 func TestDefaultsThatTheCatalogGarbles(t *testing.T) {
 	p := within(t, "CREATE TABLE t (id int, a varchar(5) NOT NULL DEFAULT '🦦?', b text DEFAULT ('🦦'), f float DEFAULT 16777215, CHECK (a <> '🦦')); INSERT INTO t (id) VALUES (1)", "")
 	p.Must(p.Job)
-	mysql.WantRows(t, p.to, "INSERT INTO t (id) VALUES (2); INSERT IGNORE INTO t (id, a) VALUES (3, '🦦'); SELECT a, b, CAST(f AS DOUBLE) FROM t WHERE id > 1", "🦦?|🦦|16777215")
+	mysql.WantRows(t, p.to, "INSERT IGNORE INTO t (id, a) VALUES (2, DEFAULT), (3, '🦦'); SELECT a, b, f = 16777215 FROM t WHERE id > 1", "🦦?|🦦|1")
 }
 
 func TestWhatIsNotCarriedOverIsListed(t *testing.T) {

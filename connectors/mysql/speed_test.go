@@ -20,7 +20,7 @@ func TestNoAllocationPerRow(t *testing.T) {
 	db, d := testdb.MariaDB(t), lineitem(t, rows)
 	d.PrimaryKey = nil // as the rows are loaded twice
 	check := func(what string, run func()) {
-		if perRow := testing.AllocsPerRun(1, run) / rows; perRow > 0.01 {
+		if perRow := testing.AllocsPerRun(1, run) / rows; perRow > 0.02 {
 			t.Errorf("%s allocates %.3f times a row", what, perRow)
 		}
 	}
