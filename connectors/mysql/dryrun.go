@@ -17,12 +17,12 @@ func (t *target) statements(schemas []string) (all []string) {
 			continue
 		}
 		if all = append(all, table.plan.create(qualified(table.name), true)); table.plan.indexes != nil {
-			all = append(all, alter(qualified(table.name), table.plan.indexes...))
+			all = append(all, table.plan.alter(qualified(table.name), table.plan.indexes...))
 		}
 	}
 	for _, table := range t.tables {
 		if table.links != nil {
-			all = append(all, alter(qualified(table.name), linkParts(table.links, true)...))
+			all = append(all, table.plan.alter(qualified(table.name), linkParts(table.links, true)...))
 		}
 	}
 	return all

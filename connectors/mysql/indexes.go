@@ -122,7 +122,9 @@ func (p *tablePlan) longUnique(x connectors.Index, prefixes []int, names namespa
 			hashed.Keys[i] = connectors.IndexKey{Expr: &connectors.Expr{SQL: "CAST(SHA2(" + quote(key.Column) + ", 256) AS BINARY(64))"}}
 		}
 	}
-	if at := p.columnIndex(x.Keys[0].Column); p.mariadb && p.Columns[at].Native.System == system {
+	if !p.mariadb {
+		p.hashed = append(p.hashed, x)
+	} else if p.Columns[p.columnIndex(x.Keys[0].Column)].Native.System == system {
 		return []string{keyClause(hashed, nil)} // just as it was
 	}
 	x.Unique, x.Name = false, names.claim(x.Name+"_prefix", "prefix")
@@ -165,7 +167,7 @@ func (t *targetTable) buildIndexes(ctx context.Context, c *conn, onlyUnique bool
 	if t.plan.indexes = later; parts == nil {
 		return nil
 	}
-	err := c.exec(ctx, alter(t.destination(), parts...))
+	err := c.exec(ctx, t.plan.alter(t.destination(), parts...))
 	if refused(err) && !repeats(err) && !denied(err) {
 		if err := c.exec(ctx, "CREATE TABLE "+t.spare()+" LIKE "+t.destination()); err != nil {
 			return err
@@ -174,15 +176,37 @@ func (t *targetTable) buildIndexes(ctx context.Context, c *conn, onlyUnique bool
 		if failure = cmp.Or(failure, c.exec(ctx, "DROP TABLE "+t.spare())); failure != nil || possible == nil {
 			return failure
 		} else if len(possible) < len(parts) {
-			err = c.exec(ctx, alter(t.destination(), possible...))
+			err = c.exec(ctx, t.plan.alter(t.destination(), possible...))
 		}
 	}
 	if repeats(err) {
-		return fmt.Errorf("its rows break a unique key: %w; mend them in the source, set them aside with --max-rejects, or add --skip indexes", t.named(err))
+		return fmt.Errorf("its rows break a unique key: %w; mend them in the source, set them aside with --max-rejects, or add --skip indexes",
+			t.unhashed(ctx, c, t.named(err)))
 	} else if err != nil {
 		return fmt.Errorf("building its indexes, which --skip indexes leaves out: %w", t.named(err))
 	}
 	return nil
+}
+
+// unhashed puts the repeated value in an error that shows only its hash.
+func (t *targetTable) unhashed(ctx context.Context, c *conn, err error) error {
+	for _, x := range t.plan.hashed {
+		var columns []string
+		for _, key := range x.Keys {
+			if key.Expr == nil {
+				columns = append(columns, key.Column)
+			}
+		}
+		hashes := connectors.QuoteAll(columns, func(name string) string { return "SHA2(" + quote(name) + ", 256)" })
+		names := connectors.QuoteAll(columns, quote)
+		if !strings.Contains(err.Error(), x.Name) {
+			continue
+		} else if value, _ := c.value(ctx, fmt.Sprintf("SELECT ANY_VALUE(CONCAT_WS('-', %s)) FROM %s WHERE CONCAT(%s) IS NOT NULL GROUP BY %[3]s HAVING COUNT(*) > 1 LIMIT 1",
+			names, t.destination(), hashes)); value != "" {
+			return fmt.Errorf("key %s has %s twice", x.Name, connectors.Shown([]byte(value)))
+		}
+	}
+	return err
 }
 
 func repeats(err error) bool {

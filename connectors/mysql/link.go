@@ -145,11 +145,11 @@ func (t *target) addLinks(ctx context.Context, late bool) error {
 			name = qualified(table.name)
 		}
 		parts := linkParts(links, late)
-		err := t.control.execUnchecked(ctx, alter(name, parts...))
+		err := t.control.execUnchecked(ctx, table.plan.alter(name, parts...))
 		if refused(err, unfitKey...) {
 			err = nil
 			for i := 0; i < len(parts) && err == nil; i++ {
-				if err = t.control.execUnchecked(ctx, alter(name, parts[i])); refused(err, unfitKey...) {
+				if err = t.control.execUnchecked(ctx, table.plan.alter(name, parts[i])); refused(err, unfitKey...) {
 					table.load.Note("%s was left out, since the server refuses it: %v", parts[i].what, table.named(err))
 					table.links, err = slices.DeleteFunc(table.links, func(l *link) bool { return l == links[i] }), nil
 				}

@@ -22,6 +22,13 @@ func TestGrantsCoverWhatTheyName(t *testing.T) {
 	wantEqual(t, all.lacks(connectors.TableName{Schema: "abc"}, asked...), asked[2:])
 }
 
+func TestMySQLsExpressionsAreRestored(t *testing.T) {
+	r := &relation{}
+	wantEqual(t, r.storedExpression(`concat(_utf8mb4\'Ã©\\\'\\\\\',_latin1\'a\',_binary\'b\')`, "checks", "c"), `concat('é\'\\','a',_binary'b')`)
+	wantEqual(t, r.storedExpression(`_latin1\'é\'`, "checks", "c"), "")
+	wantEqual(t, len(r.lost), 1)
+}
+
 func FuzzServerAndUserSQL(f *testing.F) {
 	f.Add("CREATE TABLE `t` (`a` text DEFAULT 'x' CHECK (json_valid(`a`)), FULLTEXT KEY `k` (`a`) WITH PARSER `p`, CONSTRAINT `c` CHECK (`a` > 0),\n" +
 		"CONSTRAINT `f` FOREIGN KEY (`a`) REFERENCES `d`.`p` (`b`) ON DELETE SET NULL ON UPDATE NO ACTION)")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/mysql"
 	"github.com/penstock/penstock/engine"
@@ -87,7 +88,8 @@ func TestASchemaStaysItself(t *testing.T) {
 }
 
 func TestDefaultsThatTheCatalogGarbles(t *testing.T) {
-	p := within(t, "CREATE TABLE t (id int, a varchar(5) NOT NULL DEFAULT '🦦?', b text DEFAULT ('🦦'), f float DEFAULT 16777215, CHECK (a <> '🦦')); INSERT INTO t (id) VALUES (1)", "")
+	p := within(t, "CREATE TABLE t (id int, a varchar(5) NOT NULL DEFAULT '🦦?', b text DEFAULT ('🦦'), f float DEFAULT 16777215, CHECK (a <> '🦦'), KEY (id));"+
+		"INSERT INTO t (id) VALUES (1)", "")
 	p.Must(p.Job)
 	mysql.WantRows(t, p.to, "INSERT IGNORE INTO t (id, a) VALUES (2, DEFAULT), (3, '🦦'); SELECT a, b, f = 16777215 FROM t WHERE id > 1", "🦦?|🦦|1")
 }
@@ -135,17 +137,21 @@ func TestKeysFromAnotherSystem(t *testing.T) {
 }
 
 func TestRowsThatBreakANewConstraintAreNamed(t *testing.T) {
-	for skip, c := range map[string]struct {
+	for _, c := range []struct {
+		skip   string
 		change func(*testcopy.Table)
 		words  []string
 	}{
-		"indexes": {func(t *testcopy.Table) {
+		{"indexes", func(t *testcopy.Table) {
+			t.Columns[1].Type, t.Indexes = codec.Type{Kind: codec.Text}, []connectors.Index{{Name: "long_n", Unique: true, Keys: []connectors.IndexKey{{Column: "n"}}}}
+		}, []string{"long_n", "777"}},
+		{"indexes", func(t *testcopy.Table) {
 			t.Indexes = []connectors.Index{{Name: "one_n", Unique: true, Keys: []connectors.IndexKey{{Column: "n"}}}}
 		}, []string{"one_n", "777"}},
-		"checks": {func(t *testcopy.Table) {
+		{"checks", func(t *testcopy.Table) {
 			t.Checks = []connectors.Check{{Name: "small", Expr: connectors.Expr{System: connectors.MySQL, SQL: "n < 9"}}}
 		}, []string{"small", "id = 2", `n = "777"`}},
-		"foreign-keys": {func(t *testcopy.Table) {
+		{"foreign-keys", func(t *testcopy.Table) {
 			t.ForeignKeys = []connectors.ForeignKey{{Name: "up", Columns: []string{"n"}, Parent: t.Name, ParentColumns: []string{"id"}}}
 		}, []string{"foreign key up", "777"}},
 	} {
@@ -155,7 +161,7 @@ func TestRowsThatBreakANewConstraintAreNamed(t *testing.T) {
 		rig.Add("from", table)
 		job := testcopy.Job("mem://from", db.URL)
 		for _, job.Method = range mysql.MethodsOf(t, db) {
-			report := rig.Refused(job, 1, append(c.words, "table crates", "--skip "+skip, "--max-rejects")...)
+			report := rig.Refused(job, 1, append(c.words, "table crates", "--skip "+c.skip, "--max-rejects")...)
 			mysql.WantEqual(t, strings.Contains(report.Error, connectors.OwnPrefix), false)
 		}
 		mysql.WantRows(t, db, "SHOW TABLES", "")
