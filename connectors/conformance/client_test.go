@@ -106,7 +106,7 @@ func (c client) create(s sample) {
 // shown has the SQL that shows a class without loss, where the bare column does not.
 var shown = map[string]map[class]string{
 	"postgres": {float: "?::float8", bytes: "encode(?, 'hex')"},
-	"mariadb": {float: "concat(CAST(? AS double))", bytes: "lower(hex(?))",
+	"mariadb": {float: "CAST(? AS double)", bytes: "lower(hex(?))",
 		// A decimal that is too wide for the server is text, which + would make a float.
 		number: "if(charset(?) = 'binary', concat(? + 0), ?)"},
 	"sqlite": {float: "quote(?)", bytes: "lower(hex(?))", number: "iif(typeof(?) = 'real', 'real ' || quote(?), ?)"},

@@ -180,7 +180,7 @@ func (p *parser) Give(context.Context) error {
 		if p.splitter.charset.encoding != nil {
 			bad.raw = bytes.ReplaceAll(bad.raw, []byte{invalidByte}, replacement)
 		}
-		reject := connectors.Reject{Table: t.Name, Place: bad.place.String(), Reason: bad.reason, Raw: connectors.RawValue(bad.raw)}
+		reject := connectors.Reject{Table: t.Name, Place: bad.place.String(), Reason: bad.fullReason(), Raw: connectors.RawValue(bad.raw)}
 		if err := t.Reject(reject); err != nil {
 			return err
 		}

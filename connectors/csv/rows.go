@@ -17,12 +17,17 @@ type badRow struct {
 	invalidText bool
 }
 
+// fullReason adds the way out that only a source has.
+func (b badRow) fullReason() string {
+	if b.invalidText {
+		return b.reason + ", or replace such bytes with --fix invalid-utf8=replace"
+	}
+	return b.reason
+}
+
 // refuse is the error for a bad row of a source that sets none aside.
 func refuse(bad badRow) error {
-	if bad.invalidText {
-		bad.reason += ", or replace such bytes with --fix invalid-utf8=replace"
-	}
-	return bad.errorf("%s; --max-rejects sets such rows aside", bad.reason)
+	return bad.errorf("%s; --max-rejects sets such rows aside", bad.fullReason())
 }
 
 // row reads the next record that is a row, which fills fields. Each bad one on

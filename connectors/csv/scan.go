@@ -131,14 +131,12 @@ func (s *scanner) quoted(open, field int) (span int64, stop int) {
 // undouble takes the doubled quotes out of the latest record's fields, in place.
 func (s *scanner) undouble(fields []int64) {
 	for _, i := range s.doubled {
-		field, length := s.field(fields[i]), 0
-		for rest := field; len(rest) > 0; {
-			through := bytes.IndexByte(rest, s.quote) + 1
-			if through == 0 {
-				through = len(rest)
+		field, quote := s.field(fields[i]), s.quote
+		length := bytes.IndexByte(field, quote)
+		for at := length; at < len(field); at, length = at+1, length+1 {
+			if field[length] = field[at]; field[at] == quote {
+				at++
 			}
-			length += copy(field[length:], rest[:through])
-			rest = rest[min(through+1, len(rest)):]
 		}
 		clear(field[length:]) // a line end left over here would be counted twice
 		fields[i] -= int64(len(field) - length)
