@@ -33,7 +33,7 @@ func fitSchemas(planned []connectors.Table, loads []*connectors.Load, system str
 		}
 		f := schemaFitter{Load: load, system: system, refusesSQL: refusesSQL}
 		for _, c := range load.Columns {
-			f.columns = append(f.columns, sqlexpr.Column{From: cmp.Or(c.Was, c.Name), To: c.Name, Type: c.Type})
+			f.columns = append(f.columns, sqlexpr.Column{From: cmp.Or(c.Was, c.Name), To: c.Name, Type: c.Type, Native: c.Native})
 		}
 		f.fitColumns()
 		load.Checks = keep(load, load.Checks, f.fitCheck, func(c connectors.Check) string { return "check " + cmp.Or(c.Name, c.Expr.SQL) })

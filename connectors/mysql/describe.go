@@ -115,11 +115,13 @@ func (r *relation) losses() []loss {
 // lossNotes lists what is not carried over: of the tables, and of each database
 // that has all its tables in the copy.
 func (s *source) lossNotes(ctx context.Context) (notes []string, err error) {
-	c, groups, copied, schemas := s.sessions[0], map[string][]string{}, map[string]bool{}, map[string]bool{}
+	const notCarried = "not carried over: "
+	var omitted connectors.Omissions
+	c, copied, schemas := s.sessions[0], map[string]bool{}, map[string]bool{}
 	for _, t := range s.tables {
 		copied[c.identity(t.name)], schemas[t.name.Schema] = true, true
 		for _, l := range t.losses() {
-			groups[l.heading] = append(groups[l.heading], l.name)
+			omitted.Omit(notCarried+l.heading, l.name)
 		}
 	}
 	for _, schema := range slices.Sorted(maps.Keys(schemas)) {
@@ -136,17 +138,8 @@ func (s *source) lossNotes(ctx context.Context) (notes []string, err error) {
 			continue
 		}
 		for _, row := range rows {
-			heading := strings.ToLower(row[0]) + "s"
-			groups[heading] = append(groups[heading], row[1])
+			omitted.Omit(notCarried+strings.ToLower(row[0])+"s", row[1])
 		}
 	}
-	for _, heading := range slices.Sorted(maps.Keys(groups)) {
-		const most = 8
-		names := groups[heading]
-		if len(names) > most {
-			names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-		}
-		notes = append(notes, "not carried over: "+heading+": "+strings.Join(names, ", "))
-	}
-	return notes, nil
+	return omitted.Notes(), nil
 }

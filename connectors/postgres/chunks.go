@@ -24,6 +24,7 @@ type extent struct {
 	Bytes, Rows int64
 	// MostBlocks is the length of the longest member.
 	MostBlocks int64
+	HidesRows  bool
 }
 
 const extentsQuery = `
@@ -36,7 +37,7 @@ WITH RECURSIVE chosen AS (
 	WHERE root = 'p' OR inhrelid NOT IN (SELECT oid FROM chosen))
 SELECT root::text, count(*), string_agg(c.oid::text, ','), bool_and(relkind IN ('r', 'm', 'p')), sum(size)::bigint,
 	sum(CASE WHEN relkind = 'p' THEN 0 WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages * blocks
-		ELSE pg_stat_get_live_tuples(c.oid) END)::bigint, max(blocks)
+		ELSE pg_stat_get_live_tuples(c.oid) END)::bigint, max(blocks), bool_or(row_security_active(c.oid) AND c.oid = (SELECT oid FROM chosen WHERE chosen.place = member.place))
 FROM member JOIN pg_class c USING (oid),
 	LATERAL (SELECT pg_relation_size(c.oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS size,
 		pg_relation_size(c.oid) / current_setting('block_size')::int AS blocks) s
@@ -46,14 +47,14 @@ GROUP BY place, root ORDER BY place`
 func (e extent) HasHeirs() bool { return e.Kind != "p" && e.Members > 1 }
 
 // from returns a FROM item and the start of a WHERE clause.
-func (e extent) from(table string) string {
+func (e extent) from(table string) (from, where string) {
 	switch {
 	case e.Kind == "p":
-		return table + " WHERE true"
+		return table, " WHERE true"
 	case e.HasHeirs():
-		return table + " WHERE tableoid IN (" + e.OIDs + ")"
+		return table, " WHERE tableoid IN (" + e.OIDs + ")"
 	}
-	return "ONLY " + table + " WHERE true"
+	return "ONLY " + table, " WHERE true"
 }
 
 // chunks cuts the table into ranges of blocks. A range is read through the

@@ -2,18 +2,31 @@ package postgres
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const lockNotAvailable = "55P03"
+// These are SQLSTATEs.
+const (
+	uniqueViolation  = "23505"
+	deadlock         = "40P01"
+	notPermitted     = "42501"
+	outOfMemory      = "53200"
+	lockNotAvailable = "55P03"
+)
 
 // waysOut has what a user can do about an error, by its SQLSTATE.
 var waysOut = map[string]string{
 	lockNotAvailable: "another session holds a lock on the table; try again once its transaction has ended",
-	"42501":          "docs/postgres.md lists the grants that a copy needs",
-	"23505":          "remove the repeated key from the source, or use --mode replace if the target holds it already",
-	"53200":          "if it is out of shared memory, copy fewer tables at once with -t, or raise max_locks_per_transaction",
+	notPermitted:     "docs/postgres.md lists the grants that a copy needs",
+	uniqueViolation:  "remove the repeated key from the source, or set such rows aside with --max-rejects; if the target holds it already, use --mode replace or upsert",
+	outOfMemory:      "if it is out of shared memory, copy fewer tables at once with -t, or raise max_locks_per_transaction",
+	"22P02":          "mend it in the source, set such rows aside with --max-rejects, or change the column's type",
+	"22P05":          "use a database whose encoding is UTF8, or set such rows aside with --max-rejects",
+	"23503":          "copy the missing parents too, set rows without one aside with --max-rejects, or make new tables with --skip foreign-keys",
+	"23514":          "mend it in the source, set such rows aside with --max-rejects, or make new tables with --skip checks",
 	"53300":          "use fewer connections, with --parallel",
 	"40001":          "on a standby, turn on hot_standby_feedback",
 }
@@ -21,17 +34,25 @@ var waysOut = map[string]string{
 // serverError is what the server said, with the detail that names the value.
 type serverError struct{ *pgconn.PgError }
 
+func (e serverError) said() string { return e.Message + when(e.Detail != "", " ("+e.Detail+")") }
+
 func (e serverError) Error() string {
-	text := e.Message
-	for _, more := range []string{e.Detail, e.Where} {
-		if more != "" {
-			text += " (" + more + ")"
-		}
-	}
-	if wayOut := waysOut[e.Code]; wayOut != "" {
-		text += "; " + wayOut
-	}
-	return text
+	return e.said() + when(e.Where != "", " ("+e.Where+")") + when(waysOut[e.Code] != "", "; "+waysOut[e.Code])
+}
+
+func (e serverError) inClass(classes ...string) bool {
+	return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(e.Code, class) })
+}
+
+// cannotMake reports whether a statement names what the server lacks, or asks what it cannot do.
+func (e serverError) cannotMake() bool {
+	return e.inClass("0A", "22", "3F", "42", "54") && e.Code != notPermitted
+}
+
+// isOfARow reports whether a COPY failed for what a row holds: by a type, a constraint or a trigger.
+func (e serverError) isOfARow() bool {
+	const badSyntax = "42601" // as of a tsquery
+	return e.inClass("22", "23", "44", "54", "P0") || e.Code == badSyntax && e.Where != "" || e.Routine == "exec_stmt_raise"
 }
 
 func explain(err error) error {
@@ -41,7 +62,16 @@ func explain(err error) error {
 	return err
 }
 
+// said is an error of the server without our advice.
+func said(err error) string {
+	if fromServer, ok := errors.AsType[serverError](err); ok {
+		return fromServer.said()
+	}
+	return err.Error()
+}
+
+// hasCode takes a SQLSTATE, or its class.
 func hasCode(err error, code string) bool {
 	fromServer, ok := errors.AsType[serverError](err)
-	return ok && fromServer.Code == code
+	return ok && fromServer.inClass(code)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 )
 
@@ -47,7 +48,18 @@ func (t *table) method(asked string) string {
 }
 
 func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches) (int64, error) {
-	t := l.target.tables[index]
+	t, before, options := l.target.tables[index], "", ""
+	if t.canFreeze {
+		// Frozen rows are never written again to mark them visible. The server
+		// allows that in the transaction that empties a table.
+		before, options, t.canFreeze = "TRUNCATE "+t.loadedInto+"; ", ", FREEZE", false
+	}
+	rows, err := l.copyIn(ctx, t, before, options, batches.Next)
+	return rows, t.inOwnName(err)
+}
+
+// copyIn runs the statements before, and then a COPY of batches until next returns nil.
+func (l *loader) copyIn(ctx context.Context, t *table, before, options string, next func(context.Context) (*codec.Batch, error)) (int64, error) {
 	method := t.method(l.target.options.Method)
 	start, appendRows, end := binaryStart, appendBinary, "\xff\xff"
 	if method == methodText {
@@ -55,7 +67,7 @@ func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches
 	}
 	rows := connectors.Encoder(func(ctx context.Context, out *connectors.Output) error {
 		for out.B = append(out.B, start...); ; {
-			b, err := batches.Next(ctx)
+			b, err := next(ctx)
 			if b == nil {
 				out.B = append(out.B, end...)
 				return err
@@ -65,33 +77,27 @@ func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches
 			}
 		}
 	}).Reader(ctx)
-	statement := "COPY " + t.loadedInto + " (" + t.columnList() + ") FROM STDIN (FORMAT " + method
-	if t.canFreeze {
-		// Frozen rows are never written again to mark them visible. The server
-		// allows that in the transaction that empties a table.
-		statement, t.canFreeze = "TRUNCATE "+t.loadedInto+"; "+statement+", FREEZE", false
-	}
-	tag, err := l.conn.PgConn().CopyFrom(ctx, rows, statement+")")
+	tag, err := l.conn.PgConn().CopyFrom(ctx, rows, before+"COPY "+t.loadedInto+" ("+t.columnList()+") FROM STDIN (FORMAT "+method+options+")")
 	if ours := rows.Stop(); ours != nil {
 		return 0, ours
 	}
-	return tag.RowsAffected(), t.inOwnName(explain(err))
+	return tag.RowsAffected(), explain(err)
 }
 
 func (l *loader) Finish(ctx context.Context, index int) error {
 	t := l.target.tables[index]
-	if t.path == throughTemporary {
-		return nil
-	}
-	return t.inOwnName(l.conn.run(ctx, append(t.buildIndexes, "ANALYZE "+t.loadedInto)...))
-}
-
-// inOwnName words an error with the table's name in place of its staging name.
-func (t *table) inOwnName(err error) error {
-	if err == nil || !strings.Contains(err.Error(), connectors.OwnPrefix) {
+	if err := l.buildIndexes(ctx, t); err != nil {
 		return err
 	}
-	return errors.New(strings.ReplaceAll(err.Error(), t.staging.Name, t.name.Name))
+	return l.conn.run(ctx, "ANALYZE "+t.loadedInto)
+}
+
+// inOwnName words an error with the names of the table and its indexes in place of their staging names.
+func (t *table) inOwnName(err error) error {
+	if err == nil || !strings.Contains(err.Error(), t.staging.Name) {
+		return err
+	}
+	return errors.New(strings.NewReplacer(slices.Concat(t.ownNames, []string{t.staging.Name, t.name.Name})...).Replace(err.Error()))
 }
 
 func (l *loader) Close() error {

@@ -20,6 +20,7 @@ import (
 // Driver serves postgres:// and postgresql://.
 var Driver = connectors.Driver{
 	Schemes:    []string{"postgres", "postgresql"},
+	System:     system,
 	Cost:       connectors.Cost{Read: 0.75, Load: 1},
 	Methods:    []string{methodBinary, methodText},
 	SortsKeys:  true,
@@ -29,7 +30,7 @@ var Driver = connectors.Driver{
 
 const (
 	// system is the name under which this package's types travel as Native.
-	system         = "postgres"
+	system         = connectors.Postgres
 	connectTimeout = 15 * time.Second
 	lockTimeout    = time.Minute
 )
@@ -103,6 +104,11 @@ type conn struct {
 	major int
 }
 
+// knowsEncoding is false for SQL_ASCII, where text is any bytes and lengths count them.
+func (c *conn) knowsEncoding() bool {
+	return c.PgConn().ParameterStatus("server_encoding") != "SQL_ASCII"
+}
+
 // run sends the statements in one round trip.
 func (c *conn) run(ctx context.Context, statements ...string) error {
 	if len(statements) == 0 {
@@ -125,6 +131,16 @@ func collect[Row any](ctx context.Context, c *conn, query string, args ...any) (
 }
 
 func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// when returns a piece of SQL, or nothing.
+func when(wanted bool, sql string) string {
+	if wanted {
+		return sql
+	}
+	return ""
+}
 
 // qualified returns a table's name for SQL.
 func qualified(name connectors.TableName, defaultSchema string) string {

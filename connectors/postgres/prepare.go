@@ -3,61 +3,194 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
 )
 
 func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepared connectors.Prepared, err error) {
-	natives, err := t.knownTypes(ctx, loads)
+	if err := t.choosePaths(ctx, loads); err != nil {
+		return prepared, err
+	}
+	if prepared.MissingGrants, err = t.missingGrants(ctx); err != nil {
+		return prepared, err
+	} else if prepared.MissingGrants != nil && !t.options.DryRun {
+		return prepared, fmt.Errorf("the user lacks the grants %s", strings.Join(prepared.MissingGrants, "; "))
+	}
+	plan, err := t.plan(ctx)
 	if err != nil {
 		return prepared, err
 	}
-	if err := t.clearLeftovers(ctx); err != nil {
-		return prepared, err
+	prepared.Loaders, t.builders = 1, semaphore.NewWeighted(0)
+	if !t.inTransaction {
+		prepared.Loaders = t.options.LanesWithin(2 * connectors.OutputBytes)
+		t.builders = semaphore.NewWeighted(int64(max(t.options.Lanes-1, 1)))
 	}
-	var statements, loadedInto []string
-	for i, table := range t.tables {
-		table.load = loads[i]
-		table.choosePath()
-		if schema := quote(table.name.Schema); !table.HasSchema && !slices.Contains(t.madeSchemas, schema) {
-			t.madeSchemas, statements = append(t.madeSchemas, schema), append(statements, "CREATE SCHEMA "+schema)
-		}
-		ready, err := table.readyStatements(natives, &prepared.Notes)
-		if err != nil {
-			return prepared, err
-		}
-		statements, loadedInto = append(statements, ready...), append(loadedInto, table.loadedInto)
-		t.inTransaction = t.inTransaction || table.path != staged
-	}
-	if prepared.Loaders = t.options.LanesWithin(2 * connectors.OutputBytes); t.inTransaction {
-		prepared.Loaders, statements = 1, slices.Insert(statements, 0, "BEGIN")
-	}
-	t.needsClearing, t.oneLoader = !t.inTransaction, prepared.Loaders == 1
-	if err := t.control.run(ctx, statements...); err != nil {
-		return prepared, err
-	}
-	// The domains of new tables come from what the server made, not from what was asked.
-	made, err := t.control.columnsOf(ctx, loadedInto)
-	if err != nil {
+	if t.oneLoader = prepared.Loaders == 1; t.options.DryRun {
+		prepared.Statements = plan.statements()
+	} else if err := t.makePlaces(ctx, plan.steps); err != nil {
 		return prepared, err
 	}
 	prepared.Method = methodText
-	for i, table := range t.tables {
-		if table.canFreeze = table.path == staged && t.oneLoader; table.load.Existing == nil {
-			table.columns = made[i]
+	for _, table := range t.tables {
+		if table.canFreeze = table.path == staged && t.oneLoader; t.options.DryRun && table.load.Existing == nil {
+			err = t.control.foreseeColumns(ctx, table)
 		}
-		if err := table.matchFields(t.options.Method, &prepared.Notes); err != nil {
+		if err == nil {
+			err = t.matchFields(table)
+		}
+		if err != nil {
 			return prepared, err
-		}
-		if table.method(t.options.Method) == methodBinary {
+		} else if table.method(t.options.Method) == methodBinary {
 			prepared.Method = methodBinary
 		}
 	}
-	return prepared, t.planIndexes(ctx)
+	return prepared, nil
+}
+
+func (t *target) anyExists() bool {
+	return slices.ContainsFunc(t.tables, func(table *table) bool { return table.load.Existing != nil })
+}
+
+func (t *target) choosePaths(ctx context.Context, loads []*connectors.Load) (err error) {
+	for i, table := range t.tables {
+		table.load = loads[i]
+	}
+	if t.anyExists() {
+		if t.links, err = t.control.linksOf(ctx, t.quotedNames()); err != nil {
+			return err
+		}
+	}
+	for i, table := range t.tables {
+		if err := table.chooseColumns(); err != nil {
+			return err
+		}
+		t.choosePath(i)
+		if t.inTransaction = t.inTransaction || table.path != staged; table.load.TargetWhere != "" {
+			if err := t.control.checkCondition(ctx, "--target-where", table.quoted, table.load.TargetWhere); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// chooseColumns leaves out those that an existing table computes.
+func (t *table) chooseColumns() error {
+	for _, from := range t.load.Columns {
+		if slices.ContainsFunc(t.columns, func(c column) bool { return c.Name == from.Name && c.Generated }) {
+			t.load.Note("column %s is computed by the target, not copied", from.Name)
+		} else {
+			t.loaded = append(t.loaded, from.Name)
+		}
+	}
+	if t.load.Upsert {
+		t.matchOn = t.load.KeyNames(strings.Clone)
+	}
+	if len(t.loaded) == 0 {
+		return fmt.Errorf("table %s computes every column that the source has; copy into a new table with --into", t.load.Name)
+	} else if !t.loads(t.matchOn...) {
+		return fmt.Errorf("table %s computes a column of the key that rows would match on; choose another with --primary-key", t.load.Name)
+	}
+	return nil
+}
+
+func (t *target) choosePath(index int) {
+	table, tied := t.tables[index], false
+	load := table.load
+	for _, l := range t.links {
+		replacesParent := l.ParentTable == index && load.Replace
+		tied = tied || replacesParent || (l.ChildTable == index || l.ParentTable == index) && min(l.ChildTable, l.ParentTable) >= 0
+		if replacesParent && load.Existing.HasRows && l.WholeParent && table.loads(l.ParentColumns...) &&
+			(table.matchOn == nil || slices.Equal(l.ParentColumns, load.Existing.PrimaryKey)) {
+			table.matchOn = l.ParentColumns
+		}
+	}
+	switch {
+	case load.Existing == nil && t.options.DryRun:
+		table.path, table.loadedInto = staged, table.quoted
+	case load.Existing == nil || table.Plain && !load.Upsert && load.MustHoldOnlyItsRows():
+		table.path, table.loadedInto = staged, qualified(table.staging, "")
+	case tied || load.Upsert:
+		table.path, table.loadedInto = throughTemporary, "pg_temp."+quote(table.staging.Name)
+	default:
+		table.path, table.loadedInto = inPlace, table.quoted
+	}
+}
+
+// plan returns the steps that come before the load, and gives each table its later ones.
+func (t *target) plan(ctx context.Context) (*planner, error) {
+	p, err := t.newPlanner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if t.anyExists() && !t.options.DryRun {
+		if err := t.keepIndexes(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for i, table := range t.tables {
+		if table.load.Existing == nil {
+			if err := p.planTable(table); err != nil {
+				return nil, err
+			}
+			t.planLinks(i)
+		} else if !t.options.DryRun {
+			for _, sql := range table.readyStatements() {
+				p.steps = append(p.steps, step{table: table, sql: sql})
+			}
+		}
+	}
+	if t.anyExists() {
+		err = t.planGoingOn(ctx)
+	}
+	return p, err
+}
+
+// readyStatements make the place that an existing table's rows are loaded into.
+func (t *table) readyStatements() []string {
+	switch {
+	case t.path == staged:
+		return []string{"CREATE TABLE " + t.loadedInto + " (LIKE " + t.quoted + " INCLUDING ALL EXCLUDING INDEXES)"}
+	case t.path == throughTemporary && t.load.Rejects:
+		return t.judgingTemporary()
+	case t.path == throughTemporary:
+		return []string{fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT %s FROM %s WITH NO DATA", t.loadedInto, t.columnList(), t.quoted)}
+	case t.load.Replace:
+		// TRUNCATE would lock readers out, and show an older snapshot no rows.
+		return []string{"DELETE FROM " + t.ownRows() + " WHERE " + t.scope()}
+	}
+	return nil
+}
+
+func (t *target) makePlaces(ctx context.Context, steps []step) error {
+	if err := t.clearLeftovers(ctx); err != nil {
+		return err
+	}
+	if t.needsClearing = !t.inTransaction; t.inTransaction {
+		if err := t.control.run(ctx, "BEGIN", when(t.tables[0].load.Rejects, "SET CONSTRAINTS ALL IMMEDIATE")); err != nil {
+			return err
+		}
+	}
+	loadedInto := make([]string, len(t.tables))
+	for i, table := range t.tables {
+		steps, loadedInto[i] = append(steps, table.judges...), table.loadedInto
+	}
+	if err := t.control.apply(ctx, steps...); err != nil {
+		return err
+	}
+	// The domains of new tables come from what the server made, not from what was asked.
+	made, err := t.control.columnsOf(ctx, loadedInto)
+	for i, table := range t.tables {
+		if table.load.Existing == nil {
+			table.columns = made[i]
+		}
+	}
+	return err
 }
 
 // clearLeftovers drops what killed copies into the same tables have left.
@@ -78,104 +211,32 @@ func (t *target) clearLeftovers(ctx context.Context) error {
 	return t.control.run(ctx, drops...)
 }
 
-func (t *table) choosePath() {
-	switch existing := t.load.Existing; {
-	case existing == nil || t.Plain && (t.load.Replace || !existing.HasRows):
-		t.path, t.loadedInto = staged, qualified(t.staging, "")
-	case t.HasForeignKey:
-		t.path, t.loadedInto = throughTemporary, "pg_temp."+quote(t.staging.Name)
-	default:
-		t.path, t.loadedInto = inPlace, t.quoted
-	}
-}
-
-// readyStatements make the place that the table's rows are loaded into.
-func (t *table) readyStatements(natives map[string]bool, notes *[]string) ([]string, error) {
-	switch {
-	case t.path == inPlace && t.load.Replace:
-		// TRUNCATE would lock readers out, and show an older snapshot no rows.
-		return []string{"DELETE FROM " + t.quoted}, nil
-	case t.path == inPlace:
-		return nil, nil
-	case t.path == throughTemporary:
-		return []string{fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT * FROM %s WITH NO DATA", t.loadedInto, t.quoted)}, nil
-	}
-	columns := []string{"LIKE " + t.quoted + " INCLUDING ALL EXCLUDING INDEXES"}
-	if t.load.Existing == nil {
-		columns = nil
-		for i, c := range t.load.Columns {
-			if len(c.Name) > longestName {
-				return nil, fmt.Errorf("table %s: the name of column %q is longer than PostgreSQL's %d bytes; rename it in the source",
-					t.load.Name, c.Name, longestName)
-			}
-			declared := naturalType(c)
-			if c.Native.System == system && natives[c.Native.Type] {
-				declared = c.Native.Type
-			} else if c.Native.System == system {
-				*notes = append(*notes, fmt.Sprintf("%s.%s is %s here, since the database has no type %s",
-					t.load.Name, c.Name, declared, c.Native.Type))
-			}
-			if c.NotNull || slices.Contains(t.load.PrimaryKey, i) {
-				declared += " NOT NULL"
-			}
-			columns = append(columns, quote(c.Name)+" "+declared)
-		}
-	}
-	return []string{"CREATE TABLE " + t.loadedInto + " (" + strings.Join(columns, ", ") + ")"}, nil
-}
-
-// typeSyntax admits no comment, string or second statement. That the rest is a
-// type and nothing more is the server's to say.
-var typeSyntax = regexp.MustCompile(`^(\w+|"([^"\x00]|"")+"|[ .]|\([\w, ]+(,-\d+)?\)|\[\])+$`)
-
-// knownTypes returns those PostgreSQL types of the source that this database has too.
-func (t *target) knownTypes(ctx context.Context, loads []*connectors.Load) (map[string]bool, error) {
-	known := map[string]bool{}
-	var asked []string
-	for _, load := range loads {
-		for _, c := range load.Columns {
-			if _, seen := known[c.Native.Type]; !seen && c.Native.System == system && typeSyntax.MatchString(c.Native.Type) {
-				known[c.Native.Type], asked = false, append(asked, c.Native.Type)
-			}
-		}
-	}
-	if len(asked) == 0 {
-		return known, nil
-	}
-	found, err := collect[struct{ Name string }](ctx, t.control,
-		"SELECT name FROM unnest($1::text[]) name WHERE to_regtype(name) IS NOT NULL", asked)
-	for _, row := range found {
-		known[row.Name] = true
-	}
-	return known, err
-}
-
 // matchFields settles how each column of the batches is sent.
-func (t *table) matchFields(method string, notes *[]string) error {
-	t.load.Domains = make([]codec.Domain, len(t.load.Columns))
+func (t *target) matchFields(table *table) error {
+	load := table.load
+	load.Domains = make([]codec.Domain, len(load.Columns))
 	var matched []column
-	for i, from := range t.load.Columns {
-		at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == from.Name })
+	for i, from := range load.Columns {
+		at := slices.IndexFunc(table.columns, func(c column) bool { return c.Name == from.Name })
 		if at < 0 {
-			return fmt.Errorf("table %s has no column %q", t.load.Name, from.Name)
+			return fmt.Errorf("table %s has no column %q", load.Name, from.Name)
 		}
-		c := t.columns[at]
+		c, domain := table.columns[at], &load.Domains[i]
 		matched = append(matched, c)
-		if t.load.Domains[i] = c.domain(); c.Generated {
-			*notes = append(*notes, fmt.Sprintf("%s.%s is computed by the target, not copied", t.load.Name, c.Name))
+		if *domain = c.domain(); c.Generated {
 			continue
+		} else if !t.control.knowsEncoding() {
+			domain.MaxBytes = domain.Type.Length
 		}
-		if from.Native != (connectors.Native{System: system, Type: c.Declared}) {
-			if err := c.guardText(&t.load.Domains[i]); err != nil {
-				return fmt.Errorf("table %s: %w", t.load.Name, err)
+		if !c.hasTypeOf(from) {
+			if err := c.guardText(domain); err != nil {
+				return fmt.Errorf("table %s: %w", load.Name, err)
 			}
 		}
 		form, _ := c.form()
-		t.fields = append(t.fields, field{i, form})
+		table.fields = append(table.fields, field{i, form})
 	}
-	t.load.TakesVerbatim = method != methodText && t.load.RowFormat != "" && t.load.RowFormat == rowFormat(matched)
-	if len(t.fields) == 0 {
-		return fmt.Errorf("table %s computes every column that the source has; copy into a new table with --into", t.load.Name)
-	}
+	load.TakesVerbatim = load.RowFormat != "" && load.RowFormat == rowFormat(matched) &&
+		t.options.Method != methodText && !load.Rejects && !load.Upsert && t.control.knowsEncoding()
 	return nil
 }

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -23,6 +22,9 @@ func (t *target) Publish(ctx context.Context) error {
 		if err := t.recount(ctx, table); err != nil {
 			return err
 		}
+	}
+	if err := t.tieUp(ctx); err != nil {
+		return err
 	}
 	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTry) {
 		err := t.swap(ctx)
@@ -46,61 +48,35 @@ func (t *target) Publish(ctx context.Context) error {
 	return err
 }
 
+// tieUp gives new tables their foreign keys and sequences, and moves sequences on.
+func (t *target) tieUp(ctx context.Context) error {
+	var numbering []step
+	var goOn []string
+	for _, table := range t.tables {
+		if err := t.control.applyEach(ctx, table.links); err != nil {
+			return t.inOwnNames(fmt.Errorf("table %s: %w", table.load.Name, err))
+		}
+		numbering, goOn = append(numbering, table.numbering...), append(goOn, table.goOn...)
+	}
+	return t.inOwnNames(t.control.run(ctx, append(statementsOf(numbering), goOn...)...))
+}
+
+func (t *target) inOwnNames(err error) error {
+	for _, table := range t.tables {
+		err = table.inOwnName(err)
+	}
+	return err
+}
+
 func (t *target) recount(ctx context.Context, table *table) error {
 	if table.path == staged || !table.load.MustHoldOnlyItsRows() {
 		return nil
 	}
-	from := "ONLY " + table.quoted
-	if table.Kind == "p" {
-		from = table.quoted
-	}
 	var rows int64
-	if err := t.control.QueryRow(ctx, "SELECT count(*) FROM "+from).Scan(&rows); err != nil {
+	if err := t.control.QueryRow(ctx, "SELECT count(*) FROM "+table.ownRows()).Scan(&rows); err != nil {
 		return explain(err)
 	}
 	return table.load.CheckHolds(rows, table.load.Rows)
-}
-
-// emptyTemporaries moves the rows of all temporary tables in one statement,
-// at the end of which the server checks foreign keys.
-func (t *target) emptyTemporaries(ctx context.Context) error {
-	var deletes, steps, checks, tables []string
-	cascades := false
-	for i, table := range t.tables {
-		if table.path != throughTemporary {
-			continue
-		}
-		afterDelete := ""
-		if table.load.Replace {
-			deletes = append(deletes, fmt.Sprintf("old%d AS (DELETE FROM %s RETURNING 1)", i, table.quoted))
-			afterDelete, cascades = fmt.Sprintf("WHERE (SELECT count(*) FROM old%d) >= 0", i), cascades || len(table.Cascades) > 0
-		}
-		steps = append(steps, fmt.Sprintf("new%d AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[3]s FROM %s %s RETURNING 1)",
-			i, table.quoted, table.columnList(), table.loadedInto, afterDelete))
-		checks = append(checks, fmt.Sprintf("SELECT %d, (SELECT count(*) FROM %s), (SELECT count(*) FROM new%[1]d)", i, table.loadedInto))
-		tables = append(tables, table.quoted)
-	}
-	if len(steps) == 0 {
-		return nil
-	}
-	// ON DELETE acts at the end of its statement, where it would hit the new rows.
-	if cascades {
-		if err := t.control.run(ctx, "WITH "+strings.Join(deletes, ", ")+" SELECT"); err != nil {
-			return err
-		}
-	}
-	counts, err := collect[struct{ Table, Loaded, Stored int }](ctx, t.control,
-		"WITH "+strings.Join(append(deletes, steps...), ", ")+" "+strings.Join(checks, " UNION ALL "))
-	if err != nil {
-		return err
-	}
-	for _, count := range counts {
-		if count.Stored != count.Loaded {
-			return fmt.Errorf("table %s stored %d of its %d rows; look for a trigger that drops rows",
-				t.tables[count.Table].load.Name, count.Stored, count.Loaded)
-		}
-	}
-	return t.control.run(ctx, "ANALYZE "+strings.Join(tables, ", "))
 }
 
 // swap puts each staged table in its place.

@@ -2,8 +2,8 @@ package postgres
 
 import (
 	"bufio"
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,11 +29,14 @@ type source struct {
 	snapshot      string
 	lock          string
 	scans         []scan
+	// settings are those of every reader.
+	settings []string
 }
 
 // scan is how one table is read.
 type scan struct {
-	query string // up to and including WHERE and its first condition
+	query string // up to and including WHERE and its conditions
+	limit string
 	forms []form
 }
 
@@ -84,6 +87,13 @@ func (s *source) List(ctx context.Context) (listing connectors.Listing, err erro
 }
 
 func (s *source) Snapshot(ctx context.Context, request connectors.Request) (connectors.Snapshot, error) {
+	// Text of no known encoding comes as it is, so that a bad value is named and can be fixed.
+	s.settings = []string{when(request.VisibleRows, "SET row_security = on"), when(!s.first.knowsEncoding(), "SET client_encoding = SQL_ASCII")}
+	if err := s.first.run(ctx, s.settings...); err != nil {
+		return connectors.Snapshot{}, err
+	} else if request.Query != "" {
+		return s.snapshotQuery(ctx, request)
+	}
 	snapshot := connectors.Snapshot{Readers: min(request.Readers, s.options.LanesWithin(2*readBufferBytes))}
 	var names, locked []string
 	for _, name := range request.Tables {
@@ -110,48 +120,74 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 	if err := s.first.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&s.snapshot); err != nil {
 		return snapshot, explain(err)
 	}
-	columns, err := s.first.columnsOf(ctx, names)
-	if err != nil {
-		return snapshot, err
-	}
 	extents, err := collect[extent](ctx, s.first, extentsQuery, names)
 	if err != nil {
 		return snapshot, err
 	}
+	d := description{conn: s.first, quoted: names}
+	if d.columns, err = s.first.columnsOf(ctx, names); err != nil {
+		return snapshot, err
+	} else if err := d.describe(ctx, request.Tables); err != nil {
+		return snapshot, err
+	}
 	for i, extent := range extents {
-		table, scan := describe(request.Tables[i], columns[i])
-		if table.EstimatedRows = extent.Rows; extent.HasHeirs() {
-			table.PrimaryKey = nil // it does not hold across the children
+		table := &d.tables[i]
+		if extent.HidesRows && !request.VisibleRows {
+			return snapshot, fmt.Errorf("table %s: %w", table.Name, errHiddenRows)
+		} else if table.EstimatedRows = extent.Rows; extent.HasHeirs() {
+			d.mergeHeirs(table)
 		}
-		scan.query += " FROM " + extent.from(names[i])
-		s.scans, snapshot.Tables = append(s.scans, scan), append(snapshot.Tables, table)
+		from, where := extent.from(names[i])
+		if err := s.addScan(ctx, request, table, d.columns[i], from, where); err != nil {
+			return snapshot, err
+		}
+		extent.AllHeap = extent.AllHeap && request.Limit == 0
 		snapshot.Chunks = append(snapshot.Chunks, extent.chunks(i, snapshot.Readers, s.first.major)...)
 	}
+	snapshot.Tables, snapshot.Notes = d.tables, d.Notes()
 	return snapshot, nil
 }
 
-func describe(name connectors.TableName, columns []column) (connectors.Table, scan) {
-	table, forms, selected := connectors.Table{Name: name, RowFormat: rowFormat(columns)}, make([]form, len(columns)), make([]string, len(columns))
+var errHiddenRows = errors.New("row-level security may hide some of its rows; copy as a user who bypasses it, or add --visible-rows")
+
+// addScan plans the reading of a table, and narrows it to the columns that are read.
+func (s *source) addScan(ctx context.Context, request connectors.Request, table *connectors.Table, columns []column, from, where string) error {
+	if request.Pick != nil {
+		picked, err := request.Pick(table)
+		if err != nil {
+			return err
+		}
+		all := columns
+		columns = nil
+		for _, at := range picked {
+			columns = append(columns, all[at])
+		}
+	}
+	if request.Where != "" {
+		if err := s.first.checkCondition(ctx, "--where", from, request.Where); err != nil {
+			return err
+		}
+		where += " AND " + enclosed(request.Where)
+	}
+	forms, selected := make([]form, len(columns)), make([]string, len(columns))
 	for i, c := range columns {
-		described := connectors.Column{Name: c.Name, NotNull: c.NotNull, Native: connectors.Native{System: system, Type: c.Declared}}
-		forms[i], described.Type = c.form()
+		forms[i], _ = c.form()
 		if selected[i] = quote(c.Name); forms[i] == formOther {
 			// concat gives the type's own text, which a cast does not always.
 			selected[i] = fmt.Sprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%[1]s) END", selected[i])
 		}
-		if table.Columns = append(table.Columns, described); c.KeyPlace > 0 {
-			table.PrimaryKey = append(table.PrimaryKey, i)
-		}
 	}
-	slices.SortFunc(table.PrimaryKey, func(a, b int) int { return cmp.Compare(columns[a].KeyPlace, columns[b].KeyPlace) })
-	return table, scan{query: "SELECT " + strings.Join(selected, ", "), forms: forms}
+	table.RowFormat = when(s.first.knowsEncoding(), rowFormat(columns))
+	s.scans = append(s.scans, scan{query: "SELECT " + strings.Join(selected, ", ") + " FROM " + from + where, forms: forms,
+		limit: when(request.Limit > 0, fmt.Sprint(" LIMIT ", request.Limit))})
+	return nil
 }
 
 func (s *source) Reader(ctx context.Context) (connectors.Reader, error) {
 	r := &reader{source: s, conn: s.first}
 	if s.firstTaken.Swap(true) {
 		var err error
-		if r.conn, err = s.server.connect(ctx, readerSettings...); err != nil {
+		if r.conn, err = s.server.connect(ctx, slices.Concat(readerSettings, s.settings)...); err != nil {
 			return nil, err
 		}
 		// A reader that queued behind a waiting ALTER TABLE would wait for the
@@ -186,8 +222,12 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 	if chunk.To != "" {
 		query += " AND ctid < '(" + chunk.To + ",0)'"
 	}
-	return r.copyOut(ctx, "COPY ("+query+") TO STDOUT (FORMAT binary)",
+	err := r.copyOut(ctx, "COPY ("+query+scan.limit+") TO STDOUT (FORMAT binary)",
 		&decoder{forms: scan.forms, hasWide: slices.Contains(scan.forms, formWideNumeric), verbatim: chunk.Verbatim, out: out})
+	if refusal, ok := errors.AsType[serverError](err); ok && refusal.Routine == "check_enable_rls" { // under a view or a query
+		return errHiddenRows
+	}
+	return err
 }
 
 func (r *reader) Close() error {

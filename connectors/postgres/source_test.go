@@ -80,7 +80,14 @@ func TestPartitionsAndChildrenGiveEachRowOnce(t *testing.T) {
 
 func TestRowsHiddenByAPolicyAreNotSilentlyLeftOut(t *testing.T) {
 	p := newPair(t, "CREATE TABLE t AS SELECT 1 AS id; ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "")
-	p.Refused(p.job, engine.ExitFailed, "row-level security")
+	p.from.Exec("CREATE POLICY few ON t USING (id > 0); CREATE POLICY adding ON t FOR INSERT WITH CHECK (true); INSERT INTO t VALUES (0); CREATE VIEW shown AS TABLE t")
+	for _, name := range []string{"t", "shown"} {
+		p.job.Tables, p.job.VisibleRows = []string{name}, false
+		p.Refused(p.job, engine.ExitFailed, "row-level security", "--visible-rows")
+		p.job.VisibleRows = true
+		p.copy(connectors.Create)
+		p.shows("TABLE "+name, "1")
+	}
 }
 
 func TestFewerReadersDoWhereConnectionsAreShort(t *testing.T) {

@@ -1,19 +1,23 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/penstock/penstock/connectors"
 )
 
 // The server cuts a longer name short, with no error.
-const longestName = 63
+const (
+	longestName = 63
+	nameLimit   = "PostgreSQL's 63 bytes"
+)
 
 // path is how a table's rows get to it.
 type path uint8
@@ -29,13 +33,19 @@ const (
 )
 
 type target struct {
-	server  server
-	options connectors.Options
+	server     server
+	options    connectors.Options
+	refusesSQL bool
 	// control holds the locks against other copies, and publishes.
 	control       *conn
 	defaultSchema string
 	tables        []*table
-	madeSchemas   []string
+	// links are the foreign keys of existing tables, and newLinks those that new ones must meet.
+	links, newLinks []link
+	// undo drops the schemas, types and sequences made for new tables, in reverse.
+	undo []string
+	// builders counts the connections that may be opened to build indexes.
+	builders *semaphore.Weighted
 	// inTransaction says that all loading is part of control's transaction.
 	inTransaction bool
 	// oneLoader says that control does the loading too.
@@ -52,11 +62,20 @@ type table struct {
 	columns []column
 	load    *connectors.Load
 	path    path
-	fields  []field
+	// loaded names the columns that get values, and fields says how each is sent.
+	loaded []string
+	fields []field
+	// matchOn, if set, is the key by which new rows update old ones.
+	matchOn []string
 	// canFreeze says that the table is still empty, and has one loader to itself.
 	canFreeze bool
-	// The statements that give a staged table its indexes, and them their names.
-	buildIndexes, nameIndexes []string
+
+	// A staged table gets its judges before the load, its keys and indexes after
+	// it, and the rest as it is published.
+	judges, keys, indexes, links, numbering []step
+	nameIndexes, goOn                       []string
+	// constraints has the names that are taken, and ownNames each staging name and then its own.
+	constraints, ownNames []string
 }
 
 // relation is what the catalog says of a table. Kind is empty if it is missing.
@@ -64,9 +83,9 @@ type relation struct {
 	Kind      string
 	HasSchema bool
 	// Plain says that a table made LIKE it, with its indexes, is its equal.
-	Plain         bool
-	HasForeignKey bool
-	Cascades      []string
+	Plain    bool
+	Readable bool
+	Heirs    []string
 }
 
 const relationsQuery = `
@@ -94,11 +113,10 @@ SELECT coalesce(relkind::text, ''), EXISTS (SELECT FROM pg_namespace WHERE nspna
 				WHERE conrelid = c.oid AND contype <> 'f' AND convalidated AND obj_description(oid, 'pg_constraint') IS NULL)))
 		AND NOT EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND (indisclustered
 			OR NOT indisvalid OR i.reltablespace <> 0 OR i.reloptions IS NOT NULL OR obj_description(i.oid, 'pg_class') IS NOT NULL)), false),
-	EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND (conrelid = ANY (members) OR confrelid = ANY (members))),
+	coalesce(has_any_column_privilege(c.oid, 'SELECT'), false),
 	ARRAY (SELECT DISTINCT CASE WHEN nspname = $3 THEN child.relname::text ELSE nspname || '.' || child.relname END
 		FROM pg_class child JOIN pg_namespace n ON n.oid = child.relnamespace
-		WHERE NOT child.relispartition AND child.oid IN (SELECT unnest(members[2:])
-			UNION SELECT conrelid FROM pg_constraint WHERE confrelid = ANY (members) AND confdeltype IN ('c', 'n', 'd')))
+		WHERE NOT child.relispartition AND child.oid = ANY (members[2:]))
 FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
 LEFT JOIN pg_class c ON c.oid = to_regclass(format('%I.%I', t.schema, t.name)),
 LATERAL (WITH RECURSIVE tree AS (SELECT c.oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid)
@@ -110,8 +128,8 @@ func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.
 	if err != nil {
 		return nil, err
 	}
-	t := &target{server: server, options: options}
-	if t.control, err = server.connect(ctx, append(loaderSettings, "SET jit = off")...); err != nil {
+	t := &target{server: server, options: options, refusesSQL: at.RefusesSQL}
+	if t.control, err = server.connect(ctx, append(loaderSettings, "SET jit = off", when(options.DryRun, "SET default_transaction_read_only = on"))...); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -127,7 +145,7 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ [
 			name.Schema = t.defaultSchema
 		}
 		if len(name.Name) > longestName || len(name.Schema) > longestName {
-			return nil, fmt.Errorf("the name %s is longer than PostgreSQL's %d bytes; give a shorter one with --into", name, longestName)
+			return nil, connectors.LongName(name, "", nameLimit)
 		}
 		table := &table{name: name, staging: name.NewStaging(), quoted: qualified(name, "")}
 		if slices.Contains(quoted, table.quoted) {
@@ -154,12 +172,17 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ [
 		} else if table.Kind != "r" && table.Kind != "p" {
 			return nil, fmt.Errorf("%s exists, and is not a table; give another name with --into", names[i])
 		}
-		existing[i] = &connectors.Existing{Cascades: table.Cascades, Columns: []connectors.ExistingColumn{}}
+		existing[i] = &connectors.Existing{Cascades: table.Heirs, Columns: []connectors.ExistingColumn{}}
 		for _, c := range table.columns {
 			existing[i].Columns = append(existing[i].Columns,
 				connectors.ExistingColumn{Name: c.Name, Domain: c.domain(), Required: c.NotNull && !c.Defaulted})
 		}
-		if existing[i].HasRows, err = t.control.hasRows(ctx, table.quoted); err != nil {
+		for _, key := range keyOf(table.columns) {
+			existing[i].PrimaryKey = append(existing[i].PrimaryKey, table.columns[key].Name)
+		}
+		if !table.Readable {
+			continue // Prepare will name the grant
+		} else if existing[i].HasRows, err = t.control.hasRows(ctx, table.quoted); err != nil {
 			return nil, err
 		}
 	}
@@ -174,6 +197,9 @@ func (c *conn) hasRows(ctx context.Context, table string) (has bool, err error) 
 // lock keeps other copies out of the tables for as long as control lives. It
 // waits a moment, since the server frees a killed copy's locks a little late.
 func (t *target) lock(ctx context.Context) error {
+	if t.options.DryRun {
+		return nil
+	}
 	keys := make([]int64, len(t.tables))
 	for i, table := range t.tables {
 		keys[i] = int64(xxh3.HashString(connectors.OwnPrefix + table.quoted))
@@ -190,13 +216,33 @@ func (t *target) lock(ctx context.Context) error {
 	}
 }
 
-func (t *table) columnList() string {
-	names := make([]string, len(t.fields))
-	for i, f := range t.fields {
-		names[i] = quote(t.load.Columns[f.column].Name)
+func (t *target) quotedNames() []string {
+	quoted := make([]string, len(t.tables))
+	for i, table := range t.tables {
+		quoted[i] = table.quoted
 	}
-	return strings.Join(names, ", ")
+	return quoted
 }
+
+func (t *table) columnList() string { return connectors.QuoteAll(t.loaded, quote) }
+
+func (t *table) loads(columns ...string) bool {
+	return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(t.loaded, name) })
+}
+
+// published is the table that readers will see, by its name before the renaming.
+func (t *table) published() string {
+	if t.path == staged {
+		return t.loadedInto
+	}
+	return t.quoted
+}
+
+// ownRows is an existing table, with its partitions but without its heirs.
+func (t *table) ownRows() string { return when(t.Kind != "p", "ONLY ") + t.quoted }
+
+// scope is the condition on the old rows that may go.
+func (t *table) scope() string { return enclosed(cmp.Or(t.load.TargetWhere, "true")) }
 
 func (t *target) Close() error {
 	defer func() { t.control.close() }()
@@ -219,8 +265,11 @@ func (t *target) Close() error {
 			drops = append(drops, "DROP TABLE IF EXISTS "+table.loadedInto)
 		}
 	}
-	if err := t.control.run(ctx, drops...); err != nil || len(t.madeSchemas) == 0 {
-		return err
+	slices.Reverse(t.undo)
+	for some := range slices.Chunk(drops, 100) { // within the server's limit on locks
+		if err := t.control.run(ctx, some...); err != nil {
+			return err
+		}
 	}
-	return t.control.run(ctx, "DROP SCHEMA IF EXISTS "+strings.Join(t.madeSchemas, ", "))
+	return t.control.run(ctx, t.undo...)
 }

@@ -167,13 +167,11 @@ func TestWhatTheServerWouldChangeIsRefused(t *testing.T) {
 	}
 }
 
-func TestATypeThatTheTargetLacksBecomesTextWithANote(t *testing.T) {
-	p := newPair(t, `CREATE TYPE tide AS ENUM ('ebb'); CREATE TYPE pair AS (a int, b int);
-		CREATE TABLE t (v tide, w pair); INSERT INTO t VALUES ('ebb', (NULL, NULL))`, "CREATE TYPE pair AS (a int, b int)")
-	if notes := p.copy(connectors.Create).Targets[0].Notes; len(notes) != 1 || !strings.Contains(notes[0], "tide") {
-		t.Errorf("notes: %q", notes)
-	}
-	p.shows("SELECT v, pg_typeof(v), w, pg_typeof(w) FROM t", "ebb|text|(,)|pair")
+func TestATypeThatCannotBeMadeBecomesTextWithANote(t *testing.T) {
+	p := newPair(t, "CREATE TABLE other (a int, b int); CREATE TABLE t (v other); INSERT INTO t VALUES ((NULL, NULL))", "")
+	p.job.Tables = []string{"t"}
+	p.noted(p.copy(connectors.Create), "no type other")
+	p.shows("SELECT v, pg_typeof(v) FROM t", "(,)|text")
 }
 
 func TestATypeFromElsewhereCannotCarrySQL(t *testing.T) {

@@ -20,15 +20,15 @@ func (s *source) describe(name connectors.TableName, d *definition) (t connector
 		}
 		t.Columns = append(t.Columns, column)
 	}
-	s.omit("triggers are not carried over", s.catalog.triggers[foldName(d.name)]...)
+	s.Omit("triggers are not carried over", s.catalog.triggers[foldName(d.name)]...)
 	if d.kind == "virtual" {
-		s.omit("virtual tables arrive as plain ones", d.name)
+		s.Omit("virtual tables arrive as plain ones", d.name)
 	}
 	if d.kind != "table" {
 		return t, nil
 	}
 	if d.resolves {
-		s.omit("the ON CONFLICT clauses of these tables are not carried over", d.name)
+		s.Omit("the ON CONFLICT clauses of these tables are not carried over", d.name)
 	}
 	for _, index := range d.indexes {
 		if index.origin != "pk" {
@@ -58,11 +58,11 @@ func (s *source) describeColumn(d *definition, place int) (column connectors.Col
 	}
 	column.Native = connectors.Native{System: system, Type: c.declared, Detail: more.String()}
 	if cmp.Or(more.Collation, more.KeyCollation) != "" {
-		s.omit(ownCollations, d.name+"."+c.name)
+		s.Omit(ownCollations, d.name+"."+c.name)
 	}
 	switch {
 	case c.generated:
-		s.omit("generated columns arrive as plain ones, with their values", d.name+"."+c.name)
+		s.Omit("generated columns arrive as plain ones, with their values", d.name+"."+c.name)
 	case c.isRowid:
 		column.Identity, err = s.identity(d.name, c)
 	default:
@@ -108,7 +108,7 @@ func (s *source) describeIndex(d *definition, from indexDefinition) (index conne
 	}
 	if len(collations) > 0 {
 		index.Native = connectors.Native{System: system, Detail: detail{Collations: collations}.String()}
-		s.omit(ownCollations, "index "+from.name)
+		s.Omit(ownCollations, "index "+from.name)
 	}
 	return index, nil
 }
@@ -121,7 +121,7 @@ func (s *source) describeForeignKeys(d *definition) ([]connectors.ForeignKey, er
 		return nil, err
 	}
 	for _, parent := range void {
-		s.omit("foreign keys that refer to no unique key are not carried over", d.name+" to "+parent)
+		s.Omit("foreign keys that refer to no unique key are not carried over", d.name+" to "+parent)
 	}
 	for i, key := range keys {
 		if !slices.ContainsFunc(s.request.Tables, func(t connectors.TableName) bool { return t.Name == key.Parent.Name }) {
@@ -131,7 +131,7 @@ func (s *source) describeForeignKeys(d *definition) ([]connectors.ForeignKey, er
 		if keys[i].NotValid = broken != 0 || err != nil; err != nil && !isSQLError(err) { // such as a collation that only its program has
 			return nil, err
 		} else if broken != 0 {
-			s.omit("rows without a parent already break the foreign keys of", d.name+" to "+key.Parent.Name)
+			s.Omit("rows without a parent already break the foreign keys of", d.name+" to "+key.Parent.Name)
 		}
 	}
 	return keys, nil

@@ -109,17 +109,17 @@ func (t *target) eachTable(step func(*targetTable) error) error {
 }
 
 func (t *target) notes() []string {
-	var omitted omissions
+	var omitted connectors.Omissions
 	for _, table := range t.tables {
 		if table.name != table.load.Name.Name {
-			omitted.omit("SQLite has no schemas, so each is part of its table's name, unless --into gives another", quote(table.name))
+			omitted.Omit("SQLite has no schemas, so each is part of its table's name, unless --into gives another", quote(table.name))
 		}
 		commented := slices.ContainsFunc(table.load.Columns, func(c connectors.Column) bool { return c.Comment != "" })
 		if table.made != nil && (commented || table.load.Comment != "") {
-			omitted.omit("SQLite has no comments, so those of these tables are not carried over", table.name)
+			omitted.Omit("SQLite has no comments, so those of these tables are not carried over", table.name)
 		}
 	}
-	return omitted.notes()
+	return omitted.Notes()
 }
 
 func (t *target) statements() (statements []string) {

@@ -26,7 +26,7 @@ type source struct {
 	catalog *catalog
 	request connectors.Request
 	tables  []*sourceTable
-	omissions
+	connectors.Omissions
 }
 
 func openSource(ctx context.Context, at connectors.Endpoint, options connectors.Options) (connectors.Source, error) {
@@ -85,7 +85,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (snap
 	if err := s.omitViews(); err != nil {
 		return snapshot, s.db.explain(err)
 	}
-	snapshot.Notes = s.notes()
+	snapshot.Notes = s.Notes()
 	return snapshot, nil
 }
 
@@ -148,9 +148,9 @@ func (s *source) omitViews() error {
 		switch name := row.ColumnText(0); {
 		case !leftOut(connectors.TableName{Name: name}):
 		case row.ColumnText(1) == "view":
-			s.omit("views are not carried over", name)
+			s.Omit("views are not carried over", name)
 		default:
-			s.omit("virtual tables of unknown modules are not carried over", name)
+			s.Omit("virtual tables of unknown modules are not carried over", name)
 		}
 	})
 }

@@ -74,7 +74,7 @@ func (s *source) allowNull(t *sourceTable, column int) {
 			index.Keys = append(index.Keys, connectors.IndexKey{Column: name})
 		}
 		t.PrimaryKey = nil
-		s.omit("primary keys that hold NULL become unique keys", t.Name.String())
+		s.Omit("primary keys that hold NULL become unique keys", t.Name.String())
 	}
 }
 
@@ -87,9 +87,9 @@ func (s *source) choose(t *sourceTable, column int, r reading, stored bool) {
 	switch {
 	case c.Native.System == "":
 	case r.mixed:
-		s.omit("columns that hold values of several types are text outside SQLite", t.Name.String()+"."+c.Name)
+		s.Omit("columns that hold values of several types are text outside SQLite", t.Name.String()+"."+c.Name)
 	case ok && guessed != r.Type:
-		s.omit("columns whose values do not fit their declared types get others", fmt.Sprintf("%s.%s (%s as %s)", t.Name, c.Name, c.Native.Type, r.Type))
+		s.Omit("columns whose values do not fit their declared types get others", fmt.Sprintf("%s.%s (%s as %s)", t.Name, c.Name, c.Native.Type, r.Type))
 	}
 	if plain := slices.Contains([]codec.Type{textType, int64Type, float64Type, bytesType}, r.Type); !stored && plain && (r.mixed || guessed.Kind != r.Kind) {
 		c.Native.Type = ""

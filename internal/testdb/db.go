@@ -25,6 +25,12 @@ func (db *DB) Exec(sql string) {
 	db.Query(sql)
 }
 
+// Try runs statements, and returns their error.
+func (db *DB) Try(sql string) error {
+	_, err := db.run(db.URL, sql)
+	return err
+}
+
 // Query runs statements, and returns their rows in the database's own text,
 // with NULL as "NULL".
 func (db *DB) Query(sql string) [][]string {

@@ -1,4 +1,4 @@
-package sqlite
+package connectors
 
 import (
 	"fmt"
@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// omissions has the names of what is not carried over, under each reason.
-type omissions struct{ names map[string][]string }
+// Omissions has the names of what is not carried over, under each reason.
+type Omissions struct{ names map[string][]string }
 
-func (o *omissions) omit(reason string, names ...string) {
+// Omit lists names under a reason.
+func (o *Omissions) Omit(reason string, names ...string) {
 	if o.names == nil {
 		o.names = map[string][]string{}
 	}
@@ -19,8 +20,8 @@ func (o *omissions) omit(reason string, names ...string) {
 	}
 }
 
-// notes returns a short line for each reason.
-func (o *omissions) notes() (notes []string) {
+// Notes returns a short line for each reason.
+func (o *Omissions) Notes() (notes []string) {
 	const most = 8
 	for _, reason := range slices.Sorted(maps.Keys(o.names)) {
 		names, more := o.names[reason], ""
