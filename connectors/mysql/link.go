@@ -82,6 +82,10 @@ func (l *link) simplify() {
 	for _, action := range []*connectors.Action{&l.OnDelete, &l.OnUpdate} {
 		if *action == connectors.SetDefault {
 			*action, lost = "", append(lost, "SET DEFAULT")
+		} else if *action == connectors.SetNull && slices.ContainsFunc(l.child.load.Columns, func(c connectors.Column) bool {
+			return c.NotNull && slices.Contains(l.Columns, c.Name)
+		}) {
+			*action, lost = "", append(lost, "SET NULL on a NOT NULL column")
 		}
 	}
 	if l.Deferrable {

@@ -171,8 +171,8 @@ UNION ALL SELECT 'the grants on these tables', name FROM chosen WHERE relacl IS 
 UNION ALL SELECT 'the storage options of these tables', name FROM chosen WHERE relkind = 'r' AND (reloptions IS NOT NULL OR relpersistence = 'u')
 UNION ALL SELECT 'constraints that are not enforced', name || '.' || conname FROM chosen JOIN pg_constraint k ON conrelid = chosen.oid
 	WHERE to_jsonb(k) ->> 'conenforced' = 'false'
-UNION ALL SELECT 'comments on indexes and constraints', name FROM chosen WHERE EXISTS (SELECT FROM pg_description WHERE objoid IN (
-	SELECT indexrelid FROM pg_index WHERE indrelid = chosen.oid UNION ALL SELECT oid FROM pg_constraint WHERE conrelid = chosen.oid))
+UNION ALL SELECT 'comments on indexes and constraints', name FROM chosen WHERE oid IN (SELECT owner FROM pg_description JOIN (
+	SELECT indexrelid, indrelid FROM pg_index UNION ALL SELECT oid, conrelid FROM pg_constraint) part (id, owner) ON objoid = id)
 UNION ALL SELECT CASE relkind WHEN 'S' THEN 'sequences that no column uses' WHEN 'f' THEN 'foreign tables' ELSE 'views' END, oid::regclass::text
 	FROM pg_class JOIN whole ON schema = relnamespace
 	WHERE relkind IN ('v', 'm', 'f', 'S') AND oid NOT IN (SELECT oid FROM chosen UNION SELECT oid FROM used)
