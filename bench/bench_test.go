@@ -97,3 +97,11 @@ func TestLinkNeedsNothingExposed(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 }
+
+func TestLoadLikeATableWhoseRowsCouldPassUndecoded(t *testing.T) {
+	pg := testdb.Postgres(t)
+	pg.Exec("CREATE TABLE mine (id int PRIMARY KEY); INSERT INTO mine VALUES (1)")
+	b := bench.Bench{Engine: testcopy.New(t).Engine, Runs: 1}
+	result, err := b.Load(t.Context(), bench.Load{Target: pg.URL, Like: "mine", Rows: 5000, Methods: []string{"binary"}, Loaders: []int{1}})
+	tried(t, result, err, "--method binary --loaders 1")
+}

@@ -46,7 +46,7 @@ func sampleTable(ctx context.Context, e *engine.Engine, at connectors.Endpoint, 
 	s := &sample{table: tables[0], renumbered: -1}
 	// Repeated rows would break a unique key.
 	s.table.Indexes = slices.DeleteFunc(s.table.Indexes, func(index connectors.Index) bool { return index.Unique })
-	s.table.ForeignKeys, s.table.Checks = nil, nil
+	s.table.ForeignKeys, s.table.Checks, s.table.RowFormat = nil, nil, ""
 	err = engine.Pump(ctx, engine.StreamAndClose(feed), func(ctx context.Context, in *connectors.Queue) {
 		for len(s.batches) < sampleBatches {
 			item, _ := in.Pop(ctx)

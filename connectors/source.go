@@ -32,6 +32,8 @@ type Listing struct {
 // Request asks a source for a snapshot.
 type Request struct {
 	Tables []TableName
+	// Whole says that the user named no tables, and so expects to hear of all else that is left behind.
+	Whole bool
 	// Query, if set, is one SELECT that stands for the only table. Where is a
 	// condition on the rows of every table. Both are the user's own SQL, and must
 	// not be able to write. Only a Driver with a System gets them.

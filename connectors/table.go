@@ -76,6 +76,8 @@ type Column struct {
 	Default  *Expr     `json:"default,omitempty"`
 	Identity *Identity `json:"identity,omitempty"`
 	Comment  string    `json:"comment,omitempty"`
+	// Peculiar names each of its rules that only a target of its own system gets.
+	Peculiar []string `json:"peculiar,omitempty"`
 	// Was is the name that the source's expressions know it by, if that differs.
 	Was string `json:"was,omitempty"`
 }

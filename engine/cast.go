@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,9 +36,12 @@ func parseCasts(texts []string) (casts, error) {
 	return all, nil
 }
 
+// displayWidth is what MariaDB adds to the name of an integer type.
+var displayWidth = regexp.MustCompile(`int\(\d+\)`)
+
 func (c cast) namesType(column connectors.Column) bool {
 	named, err := codec.ParseType(c.from)
-	return strings.EqualFold(c.from, column.Native.Type) || err == nil && named == column.Type
+	return strings.EqualFold(c.from, column.Native.Type) || strings.EqualFold(c.from, displayWidth.ReplaceAllString(column.Native.Type, "int")) || err == nil && named == column.Type
 }
 
 // namesColumn takes a bare name for a column's unless it is a type's.

@@ -113,7 +113,7 @@ func (f *feed) takeSnapshot(ctx context.Context, listing connectors.Listing, rea
 		return aliasesOf(table, connectors.TableName{Schema: cmp.Or(table.Schema, listing.DefaultSchema), Name: table.Name}, into(s.Into, table, listing.DefaultSchema))
 	}
 	request := connectors.Request{
-		Query: s.Query, Where: s.Where, VisibleRows: s.VisibleRows, Readers: readers, Survey: s.Survey,
+		Whole: len(s.Tables) == 0 && s.Query == "", Query: s.Query, Where: s.Where, VisibleRows: s.VisibleRows, Readers: readers, Survey: s.Survey,
 		KeepInvalidText: slices.Contains(s.Fix, fixInvalidUTF8),
 		AsText: func(table connectors.TableName, column string) bool {
 			return slices.ContainsFunc(f.casts, func(c cast) bool { return c.namesColumn(namesOf(table), column) })

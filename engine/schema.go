@@ -22,7 +22,8 @@ type schemaFitter struct {
 }
 
 // fitSchemas takes the planned tables too, since an existing one may spell its columns otherwise.
-func fitSchemas(planned []connectors.Table, loads []*connectors.Load, system string, refusesSQL bool) {
+func fitSchemas(planned []connectors.Table, loads []*connectors.Load, system string, refusesSQL bool) (notes []string) {
+	var omitted connectors.Omissions
 	places := map[connectors.TableName]int{}
 	for i, load := range loads {
 		places[load.Name] = i
@@ -34,6 +35,11 @@ func fitSchemas(planned []connectors.Table, loads []*connectors.Load, system str
 		f := schemaFitter{Load: load, system: system, refusesSQL: refusesSQL}
 		for _, c := range load.Columns {
 			f.columns = append(f.columns, sqlexpr.Column{From: cmp.Or(c.Was, c.Name), To: c.Name, Type: c.Type, Native: c.Native})
+			for _, rule := range c.Peculiar {
+				if c.Native.System != system {
+					omitted.Omit("not carried over: "+rule, load.Name.String()+"."+c.Name)
+				}
+			}
 		}
 		f.fitColumns()
 		load.Checks = keep(load, load.Checks, f.fitCheck, func(c connectors.Check) string { return "check " + cmp.Or(c.Name, c.Expr.SQL) })
@@ -52,6 +58,7 @@ func fitSchemas(planned []connectors.Table, loads []*connectors.Load, system str
 			return strings.TrimSpace("foreign key "+key.Name) + " to " + key.Parent.String()
 		})
 	}
+	return omitted.Notes()
 }
 
 // keep returns copies of the parts that fit.
@@ -128,7 +135,11 @@ func (f schemaFitter) fitIndex(index *connectors.Index) (err error) {
 	} else if native.System != f.system {
 		index.Native = connectors.Native{}
 	} else if native.Detail != "" && f.namesAltered(native.Detail) {
-		return errors.New("it is of a special kind, and one of its columns was changed")
+		if native.Type != "" {
+			return errors.New("it is of a special kind, and one of its columns was changed")
+		}
+		index.Native.Detail = ""
+		f.Note("index %s has only its keys and its condition, since one of its columns was changed", index.Name)
 	}
 	index.Keys = slices.Clone(index.Keys)
 	for i, key := range index.Keys {

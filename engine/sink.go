@@ -73,7 +73,7 @@ func (s *sink) prepare(ctx context.Context, plan connectors.Plan) error {
 	if err != nil {
 		return err
 	}
-	fitSchemas(plan.Tables, loads, driver.System, s.at.RefusesSQL)
+	notes = append(notes, fitSchemas(plan.Tables, loads, driver.System, s.at.RefusesSQL)...)
 	prepared, err := target.Prepare(ctx, loads)
 	if err != nil {
 		return err

@@ -179,3 +179,26 @@ func TestChoosingRowsAndColumns(t *testing.T) {
 		db.shows(t, "SELECT count(*) FROM parent", "3")
 	})
 }
+
+func TestAnUpsertChangesNoRowButItsOwn(t *testing.T) {
+	eachClient(t, func(t *testing.T, rig *testcopy.Rig, from, to client, job engine.Job) {
+		to.db.Exec(`CREATE TABLE t (id int DEFAULT 0 PRIMARY KEY, code varchar(5) UNIQUE, zone int); INSERT INTO t VALUES (1, 'a', 7), (2, 'b', 7);
+			CREATE TABLE child (code varchar(5), FOREIGN KEY (code) REFERENCES t (code) ON UPDATE CASCADE); INSERT INTO child VALUES ('a')`)
+		from.db.Exec("CREATE TABLE t AS SELECT 1 AS id, 'new' AS code, 7 AS zone")
+		job.Mode = connectors.Upsert
+		rig.Refused(job, engine.ExitFailed, "child")
+		job.PrimaryKey, job.Columns = []string{"zone"}, []string{"zone"}
+		rig.Refused(job, engine.ExitFailed, "several rows")
+		to.shows(t, "SELECT code FROM t ORDER BY id; SELECT * FROM child", "a b a")
+	})
+}
+
+func TestTheCurrentTimeStaysADefaultThroughEverySystem(t *testing.T) {
+	rig, first, second := testcopy.New(t), clients(t), clients(t)
+	first[1].db.Exec("CREATE TABLE t (id int, kind enum('a'), at datetime(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3))")
+	if notes := strings.Join(rig.Must(testcopy.Job(first[1].url, first[2].url)).Targets[0].Notes, "\n"); !strings.Contains(notes, "ON UPDATE") || !strings.Contains(notes, "t.kind") {
+		t.Errorf("notes: %s", notes)
+	}
+	rig.Must(testcopy.Job(first[2].url, second[0].url))
+	second[0].shows(t, "INSERT INTO t (id) VALUES (1) RETURNING at > '2020-01-01'", "t")
+}

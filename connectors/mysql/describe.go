@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +21,7 @@ func (r *relation) described(plain func(connectors.TableName) connectors.TableNa
 		} else if c.initial != "" {
 			col.Default = &connectors.Expr{System: system, SQL: c.initial}
 		}
+		col.Peculiar = r.peculiar(c)
 		table.Columns = append(table.Columns, col)
 	}
 	for _, key := range r.primaryKey {
@@ -37,6 +37,21 @@ func (r *relation) described(plain func(connectors.TableName) connectors.TableNa
 		table.ForeignKeys = append(table.ForeignKeys, key)
 	}
 	return table
+}
+
+func (r *relation) peculiar(c column) (rules []string) {
+	if slices.ContainsFunc(c.attributes, func(sql string) bool { return strings.HasPrefix(strings.ToUpper(sql), "ON UPDATE") }) {
+		rules = append(rules, "ON UPDATE CURRENT_TIMESTAMP")
+	}
+	named := func(key connectors.IndexKey) bool { return key.Column == c.name }
+	unique := slices.ContainsFunc(r.primaryKey, named) ||
+		slices.ContainsFunc(r.indexes, func(x connectors.Index) bool { return x.Unique && slices.ContainsFunc(x.Keys, named) })
+	if c.members != nil {
+		rules = append(rules, "the members of ENUM and SET, which are plain text here")
+	} else if unique && strings.HasSuffix(c.collation, "_ci") {
+		rules = append(rules, "collations by which keys ignore letter case")
+	}
+	return rules
 }
 
 func (c column) native() connectors.Native {
@@ -112,32 +127,26 @@ func (r *relation) losses() []loss {
 	return r.lost
 }
 
-// lossNotes lists what is not carried over: of the tables, and of each database
-// that has all its tables in the copy.
+// lossNotes lists what is not carried over: of the tables and, for a whole copy, of their database.
 func (s *source) lossNotes(ctx context.Context) (notes []string, err error) {
 	const notCarried = "not carried over: "
 	var omitted connectors.Omissions
-	c, copied, schemas := s.sessions[0], map[string]bool{}, map[string]bool{}
 	for _, t := range s.tables {
-		copied[c.identity(t.name)], schemas[t.name.Schema] = true, true
 		for _, l := range t.losses() {
 			omitted.Omit(notCarried+l.heading, l.name)
 		}
 	}
-	for _, schema := range slices.Sorted(maps.Keys(schemas)) {
-		rows, err := c.query(ctx, fmt.Sprintf("SELECT TABLE_TYPE, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s "+
-			"UNION ALL SELECT ROUTINE_TYPE, ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = %[1]s "+
-			"UNION ALL SELECT 'EVENT', EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = %[1]s ORDER BY 2", literal(schema)))
-		if err != nil && !refused(err) { // as it is where the event scheduler is broken
-			return nil, err
-		}
-		rows = slices.DeleteFunc(rows, func(row []string) bool {
-			return copied[c.identity(connectors.TableName{Schema: schema, Name: row[1]})] || strings.HasPrefix(row[1], connectors.OwnPrefix)
-		})
-		if slices.ContainsFunc(rows, func(row []string) bool { return isTable(row[0]) }) {
-			continue
-		}
-		for _, row := range rows {
+	if !s.request.Whole {
+		return omitted.Notes(), nil
+	}
+	rows, err := s.sessions[0].query(ctx, "SELECT TABLE_TYPE, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() "+
+		"UNION ALL SELECT ROUTINE_TYPE, ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() "+
+		"UNION ALL SELECT 'EVENT', EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE() ORDER BY 2")
+	if err != nil && !refused(err) { // as it is where the event scheduler is broken
+		return nil, err
+	}
+	for _, row := range rows {
+		if !isTable(row[0]) {
 			omitted.Omit(notCarried+strings.ToLower(row[0])+"s", row[1])
 		}
 	}

@@ -45,6 +45,9 @@ func (t *target) deferForeignKeys() {
 		if child := t.find(k.child); child != nil && t.find(k.Parent) != nil {
 			child.defersKeys = true
 		}
+		if parent := t.find(k.Parent); parent != nil && parent.updates(k.ParentColumns) {
+			parent.defersKeys = true // or ON UPDATE would change its children
+		}
 	}
 	for _, k := range t.foreignKeys {
 		child, parent := t.find(k.child), t.find(k.Parent)

@@ -63,6 +63,9 @@ func (t *targetTable) merge(c *conn) error {
 			changes = append(changes, equal)
 		}
 	}
+	if err := t.checkOneMatch(c, strings.Join(matches, " AND ")); err != nil {
+		return err
+	}
 	names := t.columnList(func(_ int, c column) string { return quote(c.name) })
 	statements := []string{
 		fmt.Sprintf("UPDATE %s s JOIN %s t ON %s SET %s WHERE s.%s = FALSE",
@@ -80,6 +83,25 @@ func (t *targetTable) merge(c *conn) error {
 		}
 	}
 	return nil
+}
+
+// checkOneMatch refuses a row that would update several, as it could where the target's key is not unique.
+func (t *targetTable) checkOneMatch(c *conn, matches string) error {
+	key := t.load.KeyNames(strings.Clone)
+	within := func(keys []connectors.IndexKey) bool {
+		return keys != nil && !slices.ContainsFunc(keys, func(part connectors.IndexKey) bool { return !slices.Contains(key, part.Column) })
+	}
+	if within(t.existing.primaryKey) || slices.ContainsFunc(t.existing.indexes, func(x connectors.Index) bool { return x.Unique && within(x.Keys) }) {
+		return nil
+	}
+	own := connectors.QuoteAll(key, func(name string) string { return "s." + quote(name) })
+	rows, err := c.run(fmt.Sprintf("SELECT %s FROM %s s JOIN %s t ON %s WHERE s.%s = FALSE GROUP BY %[1]s HAVING COUNT(*) > 1 LIMIT 1",
+		own, t.destination(), qualified(t.name), matches, merged))
+	if len(rows) > 0 {
+		return fmt.Errorf("it has several rows with %s = %s; choose a key that is unique there with --primary-key",
+			strings.Join(key, ", "), connectors.Shown([]byte(strings.Join(rows[0], ", "))))
+	}
+	return err
 }
 
 // reworded explains a repeated key that came from the temporary table.

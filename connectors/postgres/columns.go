@@ -21,10 +21,11 @@ type column struct {
 	// Always marks an identity that refuses numbers from an INSERT or an UPDATE.
 	Always bool
 	// KeyPlace counts from 1, and is 0 outside the primary key.
-	KeyPlace                    int
-	Default, Comment, Collation string
-	Nondeterministic            bool
+	KeyPlace                            int
+	Default, Comment, Collation, Locale string
+	Nondeterministic                    bool
 	// Parts are the types that a value is made of: its own, or its elements', bounds' or fields'.
+	// A composite adds a list of its fields.
 	Parts []string
 }
 
@@ -38,14 +39,19 @@ SELECT place - 1, name, type, modifier, format_type(type, modifier), own, format
 	coalesce(attgenerated <> '', false), coalesce(attidentity = 'a', false),
 	coalesce((SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = relation AND contype = 'p' AND conexclop IS NULL), 0),
 	coalesce(CASE WHEN attgenerated = '' THEN coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(o.typdefaultbin, 0)) END, ''),
-	coalesce(col_description(relation, attnum), ''), coalesce(collname::text, ''), coalesce(NOT collisdeterministic, false),
+	coalesce(col_description(relation, attnum), ''), coalesce(collname::text, ''),
+	coalesce(CASE WHEN l.oid >= 16384 AND collprovider = 'i' THEN coalesce(to_jsonb(l) ->> 'colllocale', to_jsonb(l) ->> 'colliculocale', collcollate) END, ''),
+	coalesce(NOT collisdeterministic, false),
 	ARRAY (WITH RECURSIVE part (id, typmod) AS (
 		SELECT type, modifier UNION SELECT inner_type.* FROM part JOIN pg_type p ON p.oid = part.id, LATERAL (
 			SELECT p.typelem, part.typmod WHERE p.typelem <> 0 UNION ALL SELECT p.typbasetype, p.typtypmod WHERE p.typtype = 'd'
 			UNION ALL SELECT rngsubtype, -1 FROM pg_range r WHERE p.typtype IN ('r', 'm')
 				AND p.oid::text IN (rngtypid::text, to_jsonb(r) ->> 'rngmultitypid')
 			UNION ALL SELECT f.atttypid, f.atttypmod FROM pg_attribute f WHERE f.attrelid = p.typrelid AND f.attnum > 0) inner_type)
-		SELECT format_type(id, nullif(typmod, -1)) FROM part)
+		SELECT format_type(id, nullif(typmod, -1)) FROM part
+		UNION ALL SELECT (SELECT concat('fields ', string_agg(f.attname || ' ' || format_type(f.atttypid, f.atttypmod), ', ' ORDER BY f.attnum))
+			FROM pg_attribute f WHERE f.attrelid = p.typrelid AND f.attnum > 0 AND NOT f.attisdropped)
+		FROM part JOIN pg_type p ON p.oid = part.id AND p.typrelid <> 0)
 FROM typed JOIN pg_type o ON o.oid = own LEFT JOIN pg_attribute ON (attrelid, attnum) = (relation, number)
 LEFT JOIN pg_attrdef ON (adrelid, adnum) = (relation, number) LEFT JOIN pg_collation l ON l.oid = attcollation AND collname <> 'default'
 WHERE (SELECT typtype FROM pg_type WHERE oid = type) <> 'd' ORDER BY place, number`

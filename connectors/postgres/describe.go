@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
@@ -14,6 +15,7 @@ type description struct {
 	conn *conn
 	// quoted has the tables' names for SQL, and is nil for a query.
 	quoted  []string
+	whole   bool
 	tables  []connectors.Table
 	columns [][]column
 	details [][]detail
@@ -41,10 +43,13 @@ func (d *description) describe(ctx context.Context, names []connectors.TableName
 				Native: connectors.Native{System: system, Type: c.Declared},
 			})
 			details = append(details, d.detailOf(name, c, types))
+			if c.Nondeterministic || c.OwnOID >= firstUserOID {
+				table.Columns[len(details)-1].Peculiar = []string{"the rules of PostgreSQL's own types and collations"}
+			}
 		}
 		d.tables, d.details = append(d.tables, table), append(d.details, details)
 	}
-	for _, add := range []func(context.Context) error{d.addSequences, d.addIndexes, d.addForeignKeys, d.addChecks, d.addOmissions} {
+	for _, add := range []func(context.Context) error{d.addSequences, d.addIndexes, d.addForeignKeys, d.addChecks, d.addExtensions, d.addOmissions} {
 		if d.quoted == nil {
 			break
 		} else if err := add(ctx); err != nil {
@@ -60,7 +65,7 @@ func (d *description) describe(ctx context.Context, names []connectors.TableName
 }
 
 func (d *description) detailOf(table connectors.TableName, c column, types userTypes) detail {
-	own, name := detail{Collation: c.Collation, Nondeterministic: c.Nondeterministic}, table.String()+"."+c.Name
+	own, name := detail{Collation: c.Collation, Locale: c.Locale, Nondeterministic: c.Nondeterministic}, table.String()+"."+c.Name
 	if c.OwnOID >= firstUserOID {
 		own.Types, own.Parts = types.appendNeeded(nil, c.OwnOID), slices.Sorted(slices.Values(c.Parts))
 	}
@@ -69,9 +74,6 @@ func (d *description) detailOf(table connectors.TableName, c column, types userT
 	}
 	if c.Generated {
 		d.Omit("generated columns arrive as plain ones, with their values", name)
-	}
-	if c.Nondeterministic || own.Types != nil {
-		d.Omit("outside PostgreSQL, these columns lack the rules of their own types and collations", name)
 	}
 	return own
 }
@@ -103,8 +105,12 @@ func (d *description) addIndexes(ctx context.Context) error {
 		table := &d.tables[x.Table]
 		if !x.Primary {
 			table.Indexes = append(table.Indexes, x.described())
+			continue
 		} else if x.Name != table.Name.Name+"_pkey" || x.Deferrable {
 			d.details[x.Table][table.PrimaryKey[0]].Key = &keyDetail{x.Name, x.Deferrable, x.Deferred}
+		}
+		if strings.Contains(x.Definition, ") INCLUDE (") {
+			d.Omit("the INCLUDE columns of these primary keys are not carried over", x.Name)
 		}
 	}
 	return err
@@ -146,6 +152,31 @@ func (d *description) addChecks(ctx context.Context) error {
 	return err
 }
 
+// addExtensions finds those whose functions and operators a table's schema uses.
+func (d *description) addExtensions(ctx context.Context) error {
+	rows, err := collect[struct {
+		Table        int
+		Name, Schema string
+	}](ctx, d.conn, `SELECT DISTINCT place - 1, extname::text, CASE WHEN nspname = ANY (current_schemas(true)) THEN '' ELSE nspname::text END
+		FROM unnest($1::text[]) WITH ORDINALITY t(name, place)
+		JOIN pg_depend part ON (part.refclassid, part.refobjid) = ('pg_class'::regclass, name::regclass) AND part.deptype = 'a'
+		JOIN pg_depend used ON (used.classid, used.objid) = (part.classid, part.objid)
+		JOIN pg_depend member ON (member.classid, member.objid, member.deptype) = (used.refclassid, used.refobjid, 'e')
+		JOIN pg_extension e ON e.oid = member.refobjid JOIN pg_namespace n ON n.oid = extnamespace
+		WHERE part.classid IN ('pg_attrdef'::regclass, 'pg_constraint'::regclass, 'pg_class'::regclass)
+		UNION SELECT place - 1, extname::text, CASE WHEN nspname = ANY (current_schemas(true)) THEN '' ELSE nspname::text END
+		FROM unnest($1::text[]) WITH ORDINALITY t(name, place) JOIN pg_index ON indrelid = name::regclass
+		JOIN pg_depend member ON (member.classid, member.deptype) = ('pg_opclass'::regclass, 'e') AND member.objid = ANY (indclass::oid[])
+		JOIN pg_extension e ON e.oid = member.refobjid JOIN pg_namespace n ON n.oid = extnamespace ORDER BY 1, 2`, d.quoted)
+	for _, row := range rows {
+		for i := range d.details[row.Table] { // any of which may be left out
+			own := &d.details[row.Table][i]
+			own.Extensions = append(own.Extensions, connectors.TableName{Schema: row.Schema, Name: row.Name})
+		}
+	}
+	return err
+}
+
 // mergeHeirs leaves a table only what still holds once its heirs' rows are in it.
 func (d *description) mergeHeirs(table *connectors.Table) {
 	d.Omit("these tables bring the rows of their heirs, and so no keys", table.Name.String())
@@ -153,24 +184,25 @@ func (d *description) mergeHeirs(table *connectors.Table) {
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(x connectors.Index) bool { return x.Unique || x.Constraint })
 }
 
-// What stands apart from tables is listed for a schema that has all its tables in the copy.
+// What stands apart from tables is listed only for a whole copy.
 const omissionsQuery = `
 WITH chosen AS (SELECT c.oid, c.oid::regclass::text AS name, relnamespace, relkind, relacl, reloptions, relpersistence
 	FROM unnest($1::text[]) name JOIN pg_class c ON c.oid = name::regclass
-), whole AS (SELECT relnamespace AS schema FROM chosen EXCEPT SELECT relnamespace FROM pg_class WHERE relkind IN ('r', 'p')
-	AND NOT relispartition AND NOT starts_with(relname, $2) AND oid NOT IN (SELECT oid FROM chosen)
+), whole AS (SELECT DISTINCT relnamespace AS schema FROM chosen WHERE $2
 ), used AS (SELECT objid AS oid FROM pg_depend WHERE deptype = 'e'
 	UNION SELECT objid FROM pg_depend WHERE deptype = 'i' AND refclassid IN ('pg_type'::regclass, 'pg_class'::regclass) AND refobjid >= $3
 	UNION SELECT refobjid FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass)
 SELECT 'triggers', name || '.' || tgname FROM chosen JOIN pg_trigger ON tgrelid = chosen.oid AND NOT tgisinternal
 UNION ALL SELECT 'rules', name || '.' || rulename FROM chosen JOIN pg_rewrite ON ev_class = chosen.oid AND rulename <> '_RETURN'
 UNION ALL SELECT 'security policies', name || '.' || polname FROM chosen JOIN pg_policy ON polrelid = chosen.oid
-UNION ALL SELECT 'the partitions of these tables', name FROM chosen WHERE relkind = 'p'
+UNION ALL SELECT 'these tables arrive whole, and their partition bounds', name FROM chosen WHERE relkind = 'p'
 UNION ALL SELECT 'the ties of these tables to those that they inherit from', name FROM chosen WHERE oid IN (SELECT inhrelid FROM pg_inherits)
 UNION ALL SELECT 'the grants on these tables', name FROM chosen WHERE relacl IS NOT NULL
 UNION ALL SELECT 'the storage options of these tables', name FROM chosen WHERE relkind = 'r' AND (reloptions IS NOT NULL OR relpersistence = 'u')
 UNION ALL SELECT 'constraints that are not enforced', name || '.' || conname FROM chosen JOIN pg_constraint k ON conrelid = chosen.oid
 	WHERE to_jsonb(k) ->> 'conenforced' = 'false'
+UNION ALL SELECT 'the NOT VALID checks of domains', conname::text FROM pg_constraint WHERE NOT convalidated
+	AND contypid IN (SELECT atttypid FROM pg_attribute JOIN chosen ON attrelid = chosen.oid)
 UNION ALL SELECT 'comments on indexes and constraints', name FROM chosen WHERE oid IN (SELECT owner FROM pg_description JOIN (
 	SELECT indexrelid, indrelid FROM pg_index UNION ALL SELECT oid, conrelid FROM pg_constraint) part (id, owner) ON objoid = id)
 UNION ALL SELECT CASE relkind WHEN 'S' THEN 'sequences that no column uses' WHEN 'f' THEN 'foreign tables' ELSE 'views' END, oid::regclass::text
@@ -180,7 +212,7 @@ UNION ALL SELECT 'functions', proname::text FROM pg_proc JOIN whole ON schema = 
 ORDER BY 2`
 
 func (d *description) addOmissions(ctx context.Context) error {
-	rows, err := collect[struct{ Kind, Name string }](ctx, d.conn, omissionsQuery, d.quoted, connectors.OwnPrefix, firstUserOID)
+	rows, err := collect[struct{ Kind, Name string }](ctx, d.conn, omissionsQuery, d.quoted, d.whole, firstUserOID)
 	for _, row := range rows {
 		d.Omit(row.Kind+" are not carried over", row.Name)
 	}

@@ -12,6 +12,8 @@ type detail struct {
 	// Domain is its type, where Native.Type is that domain's base.
 	Domain    string `json:"domain,omitempty"`
 	Collation string `json:"collation,omitempty"`
+	// Locale is set for an ICU collation that a user made.
+	Locale string `json:"locale,omitempty"`
 	// Nondeterministic is read by sqlexpr too.
 	Nondeterministic bool `json:"nondeterministic,omitempty"`
 	// Types are the user's own that it needs, each after those that it uses, and
@@ -20,6 +22,8 @@ type detail struct {
 	Parts []string   `json:"parts,omitempty"`
 	// Sequences are those of its identity or its default.
 	Sequences []sequence `json:"sequences,omitempty"`
+	// Extensions are those that its table needs, each with a schema unless that is on the search path.
+	Extensions []connectors.TableName `json:"extensions,omitempty"`
 	// Key is set on the first column of a primary key that is out of the ordinary.
 	Key *keyDetail `json:"key,omitempty"`
 }

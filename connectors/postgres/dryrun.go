@@ -28,7 +28,7 @@ func (t *target) missingGrants(ctx context.Context) (missing []string, err error
 		}
 	}
 	for _, l := range t.links {
-		if l.ParentTable >= 0 && t.tables[l.ParentTable].load.Replace && l.changesChildren() {
+		if t.endangers(l) {
 			need("TABLE", l.ChildName, "SELECT")
 		}
 	}
@@ -51,6 +51,9 @@ func (p *planner) statements() []string {
 	var last []step
 	for _, t := range p.tables {
 		steps, last = slices.Concat(steps, t.judges, t.keys, t.indexes), slices.Concat(last, t.links, t.numbering)
+	}
+	for _, t := range p.tables {
+		last = append(last, t.lateDefaults...)
 	}
 	return statementsOf(append(steps, last...))
 }

@@ -15,20 +15,22 @@ const (
 	notPermitted     = "42501"
 	outOfMemory      = "53200"
 	lockNotAvailable = "55P03"
+	noSuchFile       = "58P01"
 )
 
 // waysOut has what a user can do about an error, by its SQLSTATE.
 var waysOut = map[string]string{
 	lockNotAvailable: "another session holds a lock on the table; try again once its transaction has ended",
-	notPermitted:     "docs/postgres.md lists the grants that a copy needs",
-	uniqueViolation:  "remove the repeated key from the source, or set such rows aside with --max-rejects; if the target holds it already, use --mode replace or upsert",
+	notPermitted:     "docs/postgres.md says what a login needs",
+	uniqueViolation:  "remove the repeated key from the source, or set such rows aside with --max-rejects; if the target holds it already, use --mode upsert, or replace that row too",
 	outOfMemory:      "if it is out of shared memory, copy fewer tables at once with -t, or raise max_locks_per_transaction",
 	"22P02":          "mend it in the source, set such rows aside with --max-rejects, or change the column's type",
 	"22P05":          "use a database whose encoding is UTF8, or set such rows aside with --max-rejects",
-	"23503":          "copy the missing parents too, set rows without one aside with --max-rejects, or make new tables with --skip foreign-keys",
-	"23514":          "mend it in the source, set such rows aside with --max-rejects, or make new tables with --skip checks",
-	"53300":          "use fewer connections, with --parallel",
-	"40001":          "on a standby, turn on hot_standby_feedback",
+	"23503": "copy the missing parents too, mend keys that matched only by ignoring letter case, set such rows aside with --max-rejects, " +
+		"or make new tables with --skip foreign-keys",
+	"23514": "mend it in the source, set such rows aside with --max-rejects, or make new tables with --skip checks",
+	"53300": "use fewer connections, with --parallel",
+	"40001": "on a standby, turn on hot_standby_feedback",
 }
 
 // serverError is what the server said, with the detail that names the value.
@@ -54,6 +56,15 @@ func (e serverError) isOfARow() bool {
 	const badSyntax = "42601" // as of a tsquery
 	return e.inClass("22", "23", "44", "54", "P0") || e.Code == badSyntax && e.Where != "" || e.Routine == "exec_stmt_raise"
 }
+
+// reworded is an error with another text.
+type reworded struct {
+	cause error
+	text  string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.cause }
 
 func explain(err error) error {
 	if fromServer, ok := errors.AsType[*pgconn.PgError](err); ok {

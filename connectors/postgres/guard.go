@@ -11,9 +11,15 @@ import (
 
 var (
 	// A length or a scale cuts and rounds, except that of a bit string.
-	alwaysLossy = regexp.MustCompile(`^(money|name|"char"|interval \w.*|(numeric|character|character varying|time|timestamp|interval)\(.*)$`)
-	hasSeconds  = regexp.MustCompile(`^(time|timestamp|interval)\b`)
+	alwaysLossy = regexp.MustCompile(`^(money|name|jsonb|"char"|interval \w.*|(numeric|character|character varying|time|timestamp|interval)\(.*)$`)
+	// The server drops a zone from a value of a type that has none.
+	zoneless   = regexp.MustCompile(`^time(stamp)? without`)
+	zone       = regexp.MustCompile(`:\d\d(\.\d+)? ?([-+][\d:]+|[A-Za-z/_]+)`)
+	noShift    = regexp.MustCompile(`(?i)^([-+][0:]+|Z|UTC|GMT|BC|AD|AM|PM)$`)
+	hasSeconds = regexp.MustCompile(`^(time|timestamp|interval)\b`)
 )
+
+const losesZone codec.Misfit = "would lose its time zone"
 
 // guardText narrows the domain of a column whose values the server parses from
 // text, since it would round some of them and not say so.
@@ -35,8 +41,12 @@ func (c column) guardText(d *codec.Domain) error {
 	if !seconds && !dates && floatBits == 0 {
 		return nil
 	}
+	dropsZones := slices.ContainsFunc(c.Parts, zoneless.MatchString)
 	d.Check = func(c *codec.Column, row int) error {
 		text := c.Bytes(row)
+		if dropsZones && zone.Match(text) && slices.ContainsFunc(zone.FindAllSubmatch(text, -1), func(m [][]byte) bool { return !noShift.Match(m[2]) }) {
+			return losesZone
+		}
 		if dates && !seconds && bytes.IndexByte(text, ':') >= 0 {
 			return codec.LosesTime
 		}

@@ -97,10 +97,12 @@ func (p *planner) planIndexes(t *table) {
 		x.Name = p.freeName(t, cmp.Or(from.Name, wish+map[bool]string{true: "_key", false: "_idx"}[from.Unique]))
 		part := map[bool]string{true: "unique key ", false: "index "}[from.Unique] + x.Name
 		if x.Definition != "" && p.refusesSQL {
-			t.load.Note("%s was left out%s, since %s", part, when(from.Native.Type == "", " in part"), needsAllowSQL)
-			if x.Definition = ""; from.Native.Type != "" {
+			if from.Native.Type != "" {
+				t.load.Note("%s was left out, since %s", part, needsAllowSQL)
 				continue
 			}
+			t.load.Note("%s has only its keys and its condition, and not %q, since %s", part, x.Definition, needsAllowSQL)
+			x.Definition = ""
 		}
 		if x.Definition == "" {
 			x.IsConstraint, x.Definition = t.spellIndex(from)

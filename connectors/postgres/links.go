@@ -54,12 +54,6 @@ func (c *conn) linksOf(ctx context.Context, tables []string) ([]link, error) {
 	return links, err
 }
 
-// changesChildren reports whether the server would delete or update children, to keep the key.
-func (l link) changesChildren() bool {
-	acts := func(a connectors.Action) bool { return a != "" && a != connectors.Restrict }
-	return acts(l.OnDelete) || acts(l.OnUpdate)
-}
-
 // planLinks adds the foreign keys of a new table, once all tables have their rows.
 func (t *target) planLinks(index int) {
 	child := t.tables[index]

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -97,7 +96,7 @@ func (t *table) inOwnName(err error) error {
 	if err == nil || !strings.Contains(err.Error(), t.staging.Name) {
 		return err
 	}
-	return errors.New(strings.NewReplacer(slices.Concat(t.ownNames, []string{t.staging.Name, t.name.Name})...).Replace(err.Error()))
+	return reworded{err, strings.NewReplacer(slices.Concat(t.ownNames, []string{t.staging.Name, t.name.Name})...).Replace(err.Error())}
 }
 
 func (l *loader) Close() error {

@@ -30,6 +30,11 @@ func (t *target) emptyTemporaries(ctx context.Context) error {
 		}
 		analyze = append(analyze, "ANALYZE "+table.quoted)
 	}
+	for _, l := range t.links {
+		if err := t.indexChildren(ctx, l); err != nil {
+			return err
+		}
+	}
 	if err := t.control.run(ctx, "SAVEPOINT merge"); err != nil {
 		return err
 	}
@@ -40,9 +45,15 @@ func (t *target) emptyTemporaries(ctx context.Context) error {
 	if closed, quiet := t.childrenOfReplaced(); moving[0].load.Replace && (closed || quiet) && (errors.Is(err, errCannotMerge) || hasCode(err, "23")) {
 		err = t.reinsert(ctx, moving, closed)
 	}
-	if hasCode(err, uniqueViolation) && moving[0].load.Upsert {
-		return fmt.Errorf("%s; an upsert matches on one key, so mend the row that collides on this other, or set it aside with --max-rejects", said(err))
-	} else if err != nil {
+	switch load := moving[0].load; {
+	case hasCode(err, uniqueViolation) && (load.Upsert || load.Replace):
+		return fmt.Errorf("%s; the source repeats that value, or a row of the target that stays or is updated has it; mend one of them%s",
+			said(err), when(load.TargetWhere != "", ", or widen --target-where"))
+	case hasCode(err, "23") && load.Rejects:
+		return fmt.Errorf("%s; such a row cannot be set aside here, so mend it in the source", said(err))
+	case hasCode(err, "0A"):
+		return fmt.Errorf("%s; disable the table's rules for the copy, or load another table with --into", said(err))
+	case err != nil:
 		return err
 	}
 	return t.control.run(ctx, analyze...)
@@ -81,13 +92,15 @@ func (t *target) move(ctx context.Context, moving []*table) error {
 		own, count := table.moveSteps(fmt.Sprint(connectors.OwnPrefix, i))
 		steps, counts = append(steps, own...), append(counts, fmt.Sprintf("SELECT %d, %s", i, count))
 	}
-	results, err := collect[struct{ Table, Matched, Unchanged, Updated, Inserted int64 }](ctx, t.control,
+	results, err := collect[struct{ Table, Matched, Unchanged, Updated, Inserted, Spared int64 }](ctx, t.control,
 		"WITH "+strings.Join(steps, ",\n")+"\n"+strings.Join(counts, " UNION ALL "))
 	for _, r := range results {
 		load := moving[r.Table].load
 		if stored := r.Unchanged + r.Updated + r.Inserted; r.Matched+r.Inserted > load.Rows {
 			return fmt.Errorf("table %s has several rows with the same %s; choose a key that is unique there with --primary-key",
 				load.Name, strings.Join(moving[r.Table].matchOn, ", "))
+		} else if r.Spared > 0 {
+			return moving[r.Table].spared()
 		} else if stored != load.Rows {
 			return fmt.Errorf("table %s stored %d of its %d rows; look for a trigger that drops rows", load.Name, stored, load.Rows)
 		}
@@ -108,7 +121,7 @@ func (t *table) moveSteps(prefix string) (steps []string, counts string) {
 	if t.load.Upsert {
 		rows = t.quoted // with those of its heirs
 	}
-	matched, unchanged, updated, inserted, unmatched := "0", "0", "0", "0", ""
+	matched, unchanged, updated, inserted, spared, unmatched := "0", "0", "0", "0", "0", ""
 	set, same := t.assignments()
 	if t.matchOn != nil {
 		matched = add("matched", fmt.Sprintf("SELECT %s AS id, %s AS same FROM %s, %s WHERE %s", freshID, same, rows, t.fresh(), matching))
@@ -117,7 +130,10 @@ func (t *table) moveSteps(prefix string) (steps []string, counts string) {
 		unmatched = fmt.Sprintf(" AND %s IN (SELECT ctid FROM %s EXCEPT SELECT id FROM %smatched)", freshID, t.loadedInto, prefix)
 	}
 	if t.load.Replace {
-		add("deleted", fmt.Sprintf("DELETE FROM %s WHERE %s%s RETURNING 1", rows, t.scope(), when(t.matchOn != nil, " AND "+t.unmatched())))
+		going := rows + " WHERE " + t.scope() + when(t.matchOn != nil, " AND "+t.unmatched())
+		if deleted := add("deleted", "DELETE FROM "+going+" RETURNING 1"); t.load.TargetWhere != "" { // which no later count would show
+			spared = "(SELECT count(*) FROM " + going + ") - " + deleted
+		}
 	}
 	if t.matchOn != nil && set != "" {
 		updated = add("updated", fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s AND NOT %s AND %s RETURNING 1", rows, set, t.fresh(), matching, same, after))
@@ -128,7 +144,11 @@ func (t *table) moveSteps(prefix string) (steps []string, counts string) {
 	} else if steps == nil {
 		add("nothing", "SELECT")
 	}
-	return steps, strings.Join([]string{matched, unchanged, updated, inserted}, ", ")
+	return steps, strings.Join([]string{matched, unchanged, updated, inserted, spared}, ", ")
+}
+
+func (t *table) spared() error {
+	return fmt.Errorf("table %s has kept rows that meet --target-where; look for a trigger or a rule that stops them from being deleted", t.load.Name)
 }
 
 // assignments returns the SET of an update, and the condition that it would change nothing.
@@ -147,8 +167,11 @@ func (t *table) assignments() (set, same string) {
 	if resets {
 		return strings.Join(all, ", "), "false"
 	}
-	return strings.Join(all, ", "), fmt.Sprintf("record_image_eq(ROW(%s), ROW(%s))",
-		connectors.QuoteAll(changed, t.oldColumn), connectors.QuoteAll(changed, t.freshColumn))
+	return strings.Join(all, ", "), t.sameImage(changed)
+}
+
+func (t *table) sameImage(columns []string) string {
+	return fmt.Sprintf("record_image_eq(ROW(%s), ROW(%s))", connectors.QuoteAll(columns, t.oldColumn), connectors.QuoteAll(columns, t.freshColumn))
 }
 
 // The new rows go by names of our own, so that those in --target-where mean the old rows.
@@ -172,8 +195,8 @@ func (t *table) matches(more ...string) string {
 	return "(" + connectors.QuoteAll(columns, t.oldColumn) + ") = (" + connectors.QuoteAll(columns, t.freshColumn) + ")"
 }
 
-func (t *table) unmatched(more ...string) string {
-	return "NOT EXISTS (SELECT FROM " + t.fresh() + " WHERE " + t.matches(more...) + ")"
+func (t *table) unmatched() string {
+	return "NOT EXISTS (SELECT FROM " + t.fresh() + " WHERE " + t.matches() + ")"
 }
 
 // staying is the condition that an old row is there unchanged once the new rows are.
@@ -238,31 +261,11 @@ func (t *target) checkMerge(ctx context.Context, moving []*table) error {
 		}
 	}
 	for _, l := range t.links {
-		if l.ParentTable >= 0 && t.tables[l.ParentTable].load.Replace && l.changesChildren() {
+		if t.endangers(l) {
 			if err := t.checkChildren(ctx, l); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-func (t *target) checkChildren(ctx context.Context, l link) error {
-	parent := t.tables[l.ParentTable]
-	// This keeps new children out until the commit, and lets readers in.
-	if err := t.control.run(ctx, "LOCK "+l.ParentRows+" IN EXCLUSIVE MODE"); err != nil {
-		return err
-	}
-	key := connectors.QuoteAll(l.ParentColumns, parent.oldColumn)
-	going := parent.scope()
-	if parent.matchOn != nil && parent.loads(l.ParentColumns...) {
-		going += " AND " + parent.unmatched(l.ParentColumns...)
-	}
-	lost, err := t.control.example(ctx, key, fmt.Sprintf("%s WHERE %s AND (%s) IN %s",
-		parent.ownRows(), going, key, t.willHold(l.ChildTable, l.ChildRows, l.Columns)))
-	if lost != "" {
-		return connectors.Classed(errCannotMerge, fmt.Errorf("table %s: replacing its rows would remove (%s)=%s, and so delete or change rows of %s; "+
-			"remove those first, copy that table too, or use --mode upsert", parent.load.Name, strings.Join(l.ParentColumns, ", "), lost, l.ChildName))
-	}
-	return err
 }

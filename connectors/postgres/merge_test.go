@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/penstock/penstock/connectors"
@@ -73,4 +74,35 @@ func TestOrphansOfNewTablesAreSetAsideWithTheirChildren(t *testing.T) {
 	p.job.Where, p.job.MaxRejects = "id <> 2", 2
 	p.copy(connectors.Create)
 	p.shows("SELECT id FROM t ORDER BY id; SELECT convalidated FROM pg_constraint WHERE contype = 'f'", "1 5 t")
+}
+
+func TestAKeyThatIsSpelledAnewDoesNotSetChildrenNull(t *testing.T) {
+	p := newPair(t, "CREATE TABLE t AS SELECT 1.00 AS k",
+		"CREATE TABLE t (k numeric PRIMARY KEY); CREATE TABLE child (k numeric REFERENCES t ON UPDATE SET NULL); INSERT INTO t VALUES (1.0); INSERT INTO child VALUES (1)")
+	p.job.Mode = connectors.Upsert
+	p.Refused(p.job, engine.ExitFailed, "child")
+	p.copy(connectors.Replace)
+	p.shows("TABLE t; TABLE child", "1.00 1")
+}
+
+func TestTriggersThatKeepOrDropRowsAreFound(t *testing.T) {
+	const softDelete = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'; CREATE TRIGGER x BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION f();"
+	for _, more := range []string{"", "CREATE TABLE child (id int REFERENCES t)"} {
+		p := newPair(t, "CREATE TABLE t AS SELECT 3 AS id", oldRows+softDelete+more)
+		p.job.Mode, p.job.TargetWhere = connectors.Replace, "id > 1"
+		p.Refused(p.job, engine.ExitFailed, "has kept rows")
+	}
+	p := newPair(t, newRows, `CREATE TABLE t (id int, v text); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM t WHERE id = 1; RETURN NULL; END';
+		CREATE CONSTRAINT TRIGGER x AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION f()`)
+	p.Refused(p.job, engine.ExitFailed, "would hold 1 rows")
+}
+
+func TestManyParentsAreDeletedWithoutAScanForEach(t *testing.T) {
+	const family = `CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES t);
+		INSERT INTO t SELECT generate_series(%d1, %[1]d1 + 9999); INSERT INTO child TABLE t;`
+	p := newPair(t, fmt.Sprintf(family, 5000), fmt.Sprintf(family, 0)+`CREATE TABLE scans (n bigint);
+		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO scans VALUES (pg_stat_get_xact_numscans('child'::regclass)); RETURN NULL; END$$;
+		CREATE TRIGGER x AFTER DELETE ON t EXECUTE FUNCTION f()`)
+	p.copy(connectors.Replace)
+	p.shows("SELECT n < 100 FROM scans; SELECT count(*) FROM pg_indexes WHERE tablename = 'child'; SELECT min(id) FROM child", "t 0 50001")
 }

@@ -19,8 +19,8 @@ type planner struct {
 	// steps come before the load.
 	steps []step
 	// What the database has, or will have by then.
-	schemas, types, collations, extensions map[string]bool
-	relations                              map[connectors.TableName]bool
+	schemas, types, collations, extensions, visibleSequences map[string]bool
+	relations                                                map[connectors.TableName]bool
 	// sequences has the new name of each of the source's.
 	sequences map[string]string
 }
@@ -32,14 +32,15 @@ var typeSyntax = regexp.MustCompile(`^(\w+|"([^"\x00]|"")+"|[ .]|\([\w, ]+(,-\d+
 const presentQuery = `
 SELECT 's', '', nspname::text FROM pg_namespace
 UNION ALL SELECT 'x', '', extname::text FROM pg_extension
-UNION ALL SELECT 't', '', name FROM unnest($1::text[]) name WHERE to_regtype(name) IS NOT NULL
+UNION ALL SELECT 't', '', name FROM unnest($1::text[]) name JOIN pg_type ON oid = to_regtype(name) AND typtype <> 'p'
+UNION ALL SELECT 'q', '', relname::text FROM pg_class WHERE relkind = 'S' AND pg_table_is_visible(oid)
 UNION ALL SELECT 'c', '', collname::text FROM pg_collation WHERE collname = ANY ($2::text[]) AND pg_collation_is_visible(oid)
 UNION ALL SELECT 'r', nspname::text, relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = ANY ($3::text[])`
 
 // newPlanner asks the database which it has of all that new tables may need.
 func (t *target) newPlanner(ctx context.Context) (*planner, error) {
 	p := &planner{target: t, schemas: map[string]bool{}, types: map[string]bool{}, collations: map[string]bool{},
-		extensions: map[string]bool{}, relations: map[connectors.TableName]bool{}, sequences: map[string]string{}}
+		extensions: map[string]bool{}, visibleSequences: map[string]bool{}, relations: map[connectors.TableName]bool{}, sequences: map[string]string{}}
 	var types, collations, schemas []string
 	for _, table := range t.tables {
 		if p.relations[table.name] = true; table.load.Existing != nil {
@@ -60,7 +61,7 @@ func (t *target) newPlanner(ctx context.Context) (*planner, error) {
 	distinct := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
 	types = slices.DeleteFunc(distinct(types), func(sql string) bool { return !typeSyntax.MatchString(sql) })
 	present, err := collect[struct{ Kind, Schema, Name string }](ctx, t.control, presentQuery, types, distinct(collations), distinct(schemas))
-	sets := map[string]map[string]bool{"s": p.schemas, "x": p.extensions, "t": p.types, "c": p.collations}
+	sets := map[string]map[string]bool{"s": p.schemas, "x": p.extensions, "t": p.types, "c": p.collations, "q": p.visibleSequences}
 	for _, row := range present {
 		if row.Kind == "r" {
 			p.relations[connectors.TableName{Schema: row.Schema, Name: row.Name}] = true
@@ -74,8 +75,19 @@ func (t *target) newPlanner(ctx context.Context) (*planner, error) {
 func (p *planner) needSchema(schema string) {
 	if schema != "" && !p.schemas[schema] {
 		p.schemas[schema] = true
-		p.steps, p.undo = append(p.steps, step{sql: "CREATE SCHEMA " + quote(schema)}), append(p.undo, "DROP SCHEMA IF EXISTS "+quote(schema))
+		p.make(step{sql: "CREATE SCHEMA " + quote(schema)}, "SCHEMA "+quote(schema))
 	}
+}
+
+// make plans a step whose object is dropped again if the copy fails.
+func (p *planner) make(s step, object string) {
+	s.done = func() { p.undo = append(p.undo, "DROP "+object) }
+	p.steps = append(p.steps, s)
+}
+
+// inSchema quotes the name of an object to be made.
+func (p *planner) inSchema(schema, name string) string {
+	return onPath(cmp.Or(schema, p.defaultSchema), name)
 }
 
 // claim takes a name among a schema's tables, indexes and sequences, if it is free.
@@ -121,6 +133,8 @@ func (p *planner) planTable(t *table) error {
 		columns = append(columns, quote(c.Name)+" "+declared+p.collate(t, c)+when(notNull, " NOT NULL"))
 		if c.Identity != nil {
 			p.planNumbering(t, c, declared, notNull)
+		} else if c.Default != nil && detailOf(c).Sequences != nil { // which may be made only as the table is published
+			t.lateDefaults = append(t.lateDefaults, p.planDefault(t, c))
 		} else if c.Default != nil {
 			parts = append(parts, p.planDefault(t, c))
 		}
@@ -130,6 +144,13 @@ func (p *planner) planTable(t *table) error {
 	}
 	if t.load.Comment != "" {
 		parts = append(parts, t.comment("TABLE "+t.loadedInto, "its comment", t.load.Comment))
+	}
+	for _, x := range detailOf(t.load.Columns[0]).Extensions {
+		if part := "the extension " + quote(x.Name); !p.extensions[x.Name] && p.refusesSQL {
+			t.load.Note("%s was left out, since %s", part, needsAllowSQL)
+		} else if !p.extensions[x.Name] {
+			p.planExtension(step{table: t, part: part}, x)
+		}
 	}
 	p.planIndexes(t)
 	for _, check := range t.load.Checks {
@@ -176,8 +197,14 @@ func (p *planner) declare(t *table, c connectors.Column) (string, error) {
 }
 
 func (p *planner) collate(t *table, c connectors.Column) string {
-	collation := detailOf(c).Collation
-	if collation != "" && !p.collations[collation] {
+	d := detailOf(c)
+	collation := d.Collation
+	if d.Locale != "" && !p.collations[collation] {
+		name := p.inSchema("", collation)
+		p.collations[collation] = true
+		p.make(step{table: t, wayOut: "make the collation " + name + " yourself, or leave it behind with --cast", sql: fmt.Sprintf(
+			"CREATE COLLATION %s (provider = icu, locale = %s, deterministic = %t)", name, literal(d.Locale), !d.Nondeterministic)}, "COLLATION "+name)
+	} else if collation != "" && !p.collations[collation] {
 		t.load.Note("column %s has the default collation here, since the database has no %s", c.Name, quote(collation))
 	}
 	return when(p.collations[collation], " COLLATE "+quote(collation))

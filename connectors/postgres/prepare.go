@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,7 +32,9 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 		t.builders = semaphore.NewWeighted(int64(max(t.options.Lanes-1, 1)))
 	}
 	if t.oneLoader = prepared.Loaders == 1; t.options.DryRun {
-		prepared.Statements = plan.statements()
+		if prepared.Statements = plan.statements(); len(prepared.Statements) > 0 {
+			prepared.Notes = []string{"the statements have not been tried: a default, check or index that needs a function which the database lacks will be left out"}
+		}
 	} else if err := t.makePlaces(ctx, plan.steps); err != nil {
 		return prepared, err
 	}
@@ -183,6 +186,13 @@ func (t *target) makePlaces(ctx context.Context, steps []step) error {
 	if err := t.control.apply(ctx, steps...); err != nil {
 		return err
 	}
+	for _, table := range t.tables {
+		if table.path == inPlace && table.load.TargetWhere != "" {
+			if spared, err := t.control.hasRows(ctx, table.ownRows()+" WHERE "+table.scope()); spared || err != nil {
+				return cmp.Or(err, table.spared())
+			}
+		}
+	}
 	// The domains of new tables come from what the server made, not from what was asked.
 	made, err := t.control.columnsOf(ctx, loadedInto)
 	for i, table := range t.tables {
@@ -229,7 +239,10 @@ func (t *target) matchFields(table *table) error {
 			domain.MaxBytes = domain.Type.Length
 		}
 		if !c.hasTypeOf(from) {
-			if err := c.guardText(domain); err != nil {
+			if from.Native.System == system && from.Native.Type == c.Declared && !t.options.DryRun {
+				return fmt.Errorf("table %s: the type %s of column %s is not the same in the source and the target; "+
+					"make them equal, or copy it as text with --cast", load.Name, c.Declared, c.Name)
+			} else if err := c.guardText(domain); err != nil {
 				return fmt.Errorf("table %s: %w", load.Name, err)
 			}
 		}

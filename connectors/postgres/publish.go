@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -18,6 +19,10 @@ func (t *target) Publish(ctx context.Context) error {
 	if err := t.emptyTemporaries(ctx); err != nil {
 		return err
 	}
+	// Deferred triggers run now, so that what they do is counted.
+	if err := t.control.run(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
+		return err
+	}
 	for _, table := range t.tables {
 		if err := t.recount(ctx, table); err != nil {
 			return err
@@ -25,17 +30,8 @@ func (t *target) Publish(ctx context.Context) error {
 	}
 	if err := t.tieUp(ctx); err != nil {
 		return err
-	}
-	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTry) {
-		err := t.swap(ctx)
-		if err == nil {
-			break
-		} else if !hasCode(err, lockNotAvailable) || time.Now().After(deadline) {
-			return err
-		}
-		if err := t.control.run(ctx, "ROLLBACK TO swap"); err != nil {
-			return err
-		}
+	} else if err := t.patiently(ctx, func() error { return t.swap(ctx) }); err != nil {
+		return err
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -48,17 +44,44 @@ func (t *target) Publish(ctx context.Context) error {
 	return err
 }
 
+// patiently does a step that takes locks on tables that others use.
+func (t *target) patiently(ctx context.Context, do func() error) error {
+	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTry) {
+		err := t.control.run(ctx, "SAVEPOINT locking", fmt.Sprintf("SET LOCAL lock_timeout = %d", lockTry.Milliseconds()))
+		if err == nil {
+			err = do()
+		}
+		if err == nil {
+			return t.control.run(ctx, "RESET lock_timeout", "RELEASE locking")
+		} else if !hasCode(err, lockNotAvailable) || time.Now().After(deadline) {
+			return err
+		} else if err := t.control.run(ctx, "ROLLBACK TO locking", "RELEASE locking"); err != nil {
+			return err
+		}
+	}
+}
+
 // tieUp gives new tables their foreign keys and sequences, and moves sequences on.
 func (t *target) tieUp(ctx context.Context) error {
-	var numbering []step
+	var numbering, defaults []step
 	var goOn []string
 	for _, table := range t.tables {
-		if err := t.control.applyEach(ctx, table.links); err != nil {
+		link := func() error { return t.control.applyEach(ctx, table.links) }
+		var err error
+		if t.inTransaction && table.links != nil { // its parents may be in use
+			err = t.patiently(ctx, link)
+		} else {
+			err = link()
+		}
+		if err != nil {
 			return t.inOwnNames(fmt.Errorf("table %s: %w", table.load.Name, err))
 		}
-		numbering, goOn = append(numbering, table.numbering...), append(goOn, table.goOn...)
+		numbering, defaults, goOn = append(numbering, table.numbering...), append(defaults, table.lateDefaults...), append(goOn, table.goOn...)
 	}
-	return t.inOwnNames(t.control.run(ctx, append(statementsOf(numbering), goOn...)...))
+	if err := t.control.run(ctx, append(statementsOf(numbering), goOn...)...); err != nil {
+		return t.inOwnNames(err)
+	}
+	return t.control.apply(ctx, defaults...)
 }
 
 func (t *target) inOwnNames(err error) error {
@@ -81,8 +104,8 @@ func (t *target) recount(ctx context.Context, table *table) error {
 
 // swap puts each staged table in its place.
 func (t *target) swap(ctx context.Context) error {
-	begin := []string{"SAVEPOINT swap", fmt.Sprintf("SET LOCAL lock_timeout = %d", lockTry.Milliseconds())}
-	var renames []string
+	var begin []string
+	renames := slices.Clone(t.dropCrutches)
 	for _, table := range t.tables {
 		if table.path != staged {
 			continue

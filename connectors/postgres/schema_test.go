@@ -13,11 +13,13 @@ import (
 const richSchema = `
 	CREATE SCHEMA lib; CREATE TYPE lib.tide AS ENUM ('ebb', 'it''s'); CREATE DOMAIN yr AS int CONSTRAINT late CHECK (VALUE > 1900);
 	CREATE TYPE pair AS (a yr, b lib.tide[]); CREATE TYPE span AS RANGE (subtype = float8); CREATE EXTENSION citext;
+	CREATE EXTENSION btree_gist; CREATE EXTENSION pgcrypto; CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 	CREATE SEQUENCE shared START 50 INCREMENT 10; CREATE SEQUENCE lib.tickets;
 	CREATE TABLE a (id int GENERATED ALWAYS AS IDENTITY (START 5 CACHE 3) CONSTRAINT "own key" PRIMARY KEY, n bigint DEFAULT nextval('shared'),
 		y yr DEFAULT 2000, p pair, s span, mail citext UNIQUE DEFERRABLE, word text COLLATE "C" DEFAULT 'x' CHECK (word ~ '^[a-z]'),
-		ticket text DEFAULT 'T' || nextval('lib.tickets'), b int, EXCLUDE USING gist (s WITH &&));
-	CREATE TABLE b (id smallserial PRIMARY KEY, n int DEFAULT nextval('shared'), a int REFERENCES a MATCH FULL ON DELETE SET NULL DEFERRABLE, doc jsonb);
+		ticket text DEFAULT 'T' || nextval('lib.tickets'), b int, EXCLUDE USING gist (b WITH =, s WITH &&));
+	CREATE TABLE b (id smallserial PRIMARY KEY, n int DEFAULT nextval('shared'), a int REFERENCES a MATCH FULL ON DELETE SET NULL DEFERRABLE, doc jsonb,
+		token bytea DEFAULT gen_random_bytes(4), code text COLLATE blind DEFAULT 'C' || currval('b_id_seq'));
 	CREATE INDEX "by USING word" ON a (lower(word) DESC, y) WHERE y > 1950; CREATE INDEX covering ON a (word text_pattern_ops) INCLUDE (n);
 	CREATE INDEX docs ON b USING gin (doc); CREATE UNIQUE INDEX one_n ON b (n);
 	COMMENT ON TABLE a IS 'it''s a \ table'; COMMENT ON COLUMN b.doc IS 'why';
@@ -25,7 +27,7 @@ const richSchema = `
 	ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b NOT VALID, ADD CONSTRAINT small CHECK (b < 10) NOT VALID;`
 
 const catalog = `
-	SELECT attrelid::regclass::text, attname, format_type(atttypid, atttypmod), attnotnull, attidentity, attcollation, pg_get_expr(adbin, adrelid),
+	SELECT attrelid::regclass::text, attname, format_type(atttypid, atttypmod), attnotnull, attidentity, attcollation::regcollation, pg_get_expr(adbin, adrelid),
 		col_description(attrelid, attnum), obj_description(attrelid, 'pg_class')
 	FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid IN ('a'::regclass, 'b'::regclass) AND attnum > 0 ORDER BY 1, 2;
 	SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 'public'::regnamespace AND contype <> 'n' ORDER BY 1;
@@ -64,7 +66,7 @@ func TestANodeRunsNoSQLOfASchema(t *testing.T) {
 	p.job.Targets = []string{p.Node("it="+p.to.URL) + "it"}
 	p.Refused(p.job, engine.ExitFailed, "CREATE EXTENSION")
 	p.to.Exec("CREATE EXTENSION citext")
-	p.noted(p.copy(connectors.Create), "a_word_check was left out", "column ticket was left out", "a_s_excl was left out", "covering was left out in part")
+	p.noted(p.copy(connectors.Create), "a_word_check was left out", "column ticket was left out", "a_b_s_excl was left out", "covering has only its keys")
 	p.shows("SELECT indexname FROM pg_indexes WHERE tablename = 'b' ORDER BY 1", "b_pkey docs one_n")
 	if p.to.Try("INSERT INTO a (y) VALUES (5)") == nil {
 		t.Error("the domain lost its check")
@@ -83,7 +85,7 @@ func TestWhatIsNotCarriedOverIsListed(t *testing.T) {
 
 func TestATypeOfTheSameNameMayNotRound(t *testing.T) {
 	p := newPair(t, "CREATE TYPE price AS (n numeric(5,3)); CREATE TABLE t AS SELECT '(1.234)'::price AS v", "CREATE TYPE price AS (n numeric(5,1))")
-	p.Refused(p.job, engine.ExitFailed, "column v", "rounds")
+	p.Refused(p.job, engine.ExitFailed, "column v", "not the same")
 }
 
 func TestSequencesOfExistingTablesOnlyGoOn(t *testing.T) {
@@ -92,6 +94,28 @@ func TestSequencesOfExistingTablesOnlyGoOn(t *testing.T) {
 		SELECT setval('t_d_seq', 100)`)
 	p.copy(connectors.Append)
 	p.shows("INSERT INTO t DEFAULT VALUES RETURNING *", "42|45|-42|101")
+
+	const swapped = "CREATE SEQUENCE s; CREATE TABLE t (id int DEFAULT nextval('s'));"
+	for position, next := range map[string]string{"1": "8", "500": "501"} {
+		p = newPair(t, swapped+"INSERT INTO t VALUES (7); SELECT setval('s', "+position+")", swapped)
+		p.copy(connectors.Create)
+		p.shows("INSERT INTO t DEFAULT VALUES RETURNING *", next)
+	}
+}
+
+func TestAFailedCopyDropsOnlyWhatItMade(t *testing.T) {
+	p := newPair(t, "CREATE SEQUENCE s; CREATE TABLE t (code text DEFAULT 'C' || nextval('s')); INSERT INTO t VALUES (NULL)",
+		"CREATE SEQUENCE s; CREATE SCHEMA AUTHORIZATION current_user")
+	p.job.PrimaryKey = []string{"code"}
+	p.Refused(p.job, engine.ExitFailed, "NULL")
+	p.shows("SELECT schemaname FROM pg_sequences", "public")
+}
+
+func TestARenamedColumnKeepsItsUniqueKey(t *testing.T) {
+	p := newPair(t, `CREATE TABLE t ("eMail" text, n int, UNIQUE ("eMail") INCLUDE (n))`, "")
+	p.job.Names = "snake"
+	p.noted(p.copy(connectors.Create), "only its keys")
+	p.shows("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 't'::regclass", "UNIQUE (e_mail)")
 }
 
 func TestIndexesOfALargeTableAreAllBuilt(t *testing.T) {

@@ -90,13 +90,13 @@ func goOnPast(sequence, table, column string) string {
 // planSequence makes a sequence that a default names, if the target lacks it.
 func (p *planner) planSequence(t *table, s sequence) {
 	p.needSchema(s.Schema)
-	if !p.claim(cmp.Or(s.Schema, p.defaultSchema), s.Name) {
+	if s.Schema == "" && p.visibleSequences[s.Name] || !p.claim(cmp.Or(s.Schema, p.defaultSchema), s.Name) {
 		return
 	}
-	p.sequences[s.quoted()] = s.quoted()
-	p.steps, p.undo = append(p.steps, step{table: t, sql: s.create(s.quoted())}), append(p.undo, "DROP SEQUENCE IF EXISTS "+s.quoted())
-	if s.Next != 0 {
-		p.steps = append(p.steps, step{table: t, sql: goOnFrom(s.quoted(), s.Next)})
+	name := p.inSchema(s.Schema, s.Name)
+	p.sequences[s.quoted()] = name
+	if p.make(step{table: t, sql: s.create(name)}, "SEQUENCE "+name); s.Next != 0 {
+		p.steps = append(p.steps, step{table: t, sql: goOnFrom(name, s.Next)})
 	}
 }
 
@@ -144,7 +144,12 @@ func (t *target) planGoingOn(ctx context.Context) error {
 		if !s.Numbers || !table.loads(s.Column) || !table.columns[at].isNumber() {
 			continue
 		} else if s.Readable && s.Writable {
-			table.goOn = append(table.goOn, goOnPast(s.quoted(), table.quoted, s.Column))
+			table.goOn = append(table.goOn, goOnPast(s.quoted(), table.published(), s.Column))
+			// The source may have given numbers to rows that are gone.
+			if from := table.load.Columns[slices.Index(table.load.ColumnNames(strings.Clone), s.Column)].Identity; from != nil &&
+				from.Next > 1 && from.Step >= 0 && s.Step > 0 && table.load.MustHoldOnlyItsRows() {
+				table.goOn = append(table.goOn, goOnPast(s.quoted(), fmt.Sprintf("(SELECT %d AS given)", from.Next-1), "given"))
+			}
 		} else {
 			table.load.Note("the sequence %s was not moved past the loaded values, for want of SELECT and UPDATE on it", s.Name)
 		}

@@ -124,7 +124,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 	if err != nil {
 		return snapshot, err
 	}
-	d := description{conn: s.first, quoted: names}
+	d := description{conn: s.first, quoted: names, whole: request.Whole}
 	if d.columns, err = s.first.columnsOf(ctx, names); err != nil {
 		return snapshot, err
 	} else if err := d.describe(ctx, request.Tables); err != nil {

@@ -16,6 +16,8 @@ type step struct {
 	// it, as for want of a function. Instead, if set, is tried before that.
 	part, instead string
 	wayOut        string
+	// done, if set, is called once it has been run.
+	done func()
 }
 
 func statementsOf(steps []step) []string {
@@ -32,9 +34,14 @@ func (c *conn) apply(ctx context.Context, steps ...step) error {
 	err := c.try(ctx, statementsOf(steps)...)
 	refusal, refused := errors.AsType[serverError](err)
 	if !refused {
+		for _, s := range steps {
+			if s.done != nil && err == nil {
+				s.done()
+			}
+		}
 		return err
 	}
-	if half := len(steps) / 2; half > 0 && (refusal.cannotMake() || refusal.Code == outOfMemory || refusal.Code == notPermitted) {
+	if half := len(steps) / 2; half > 0 && (refusal.cannotMake() || refusal.inClass(outOfMemory, notPermitted, noSuchFile)) {
 		if err := c.apply(ctx, steps[:half]...); err != nil {
 			return err
 		}
@@ -45,7 +52,7 @@ func (c *conn) apply(ctx context.Context, steps ...step) error {
 		return err
 	case s.wayOut != "":
 		return s.table.inOwnName(fmt.Errorf("%s; %s", refusal.said(), s.wayOut))
-	case s.part == "" || !refusal.cannotMake():
+	case s.part == "" || !refusal.cannotMake() && s.done == nil:
 		return s.table.inOwnName(err)
 	case s.instead != "":
 		s.sql, s.instead = s.instead, ""

@@ -44,6 +44,8 @@ type target struct {
 	links, newLinks []link
 	// undo drops the schemas, types and sequences made for new tables, in reverse.
 	undo []string
+	// dropCrutches removes the indexes that only serve to delete parents.
+	dropCrutches []string
 	// builders counts the connections that may be opened to build indexes.
 	builders *semaphore.Weighted
 	// inTransaction says that all loading is part of control's transaction.
@@ -72,8 +74,8 @@ type table struct {
 
 	// A staged table gets its judges before the load, its keys and indexes after
 	// it, and the rest as it is published.
-	judges, keys, indexes, links, numbering []step
-	nameIndexes, goOn                       []string
+	judges, keys, indexes, links, numbering, lateDefaults []step
+	nameIndexes, goOn                                     []string
 	// constraints has the names that are taken, and ownNames each staging name and then its own.
 	constraints, ownNames []string
 }

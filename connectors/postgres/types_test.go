@@ -158,6 +158,8 @@ func TestWhatTheServerWouldChangeIsRefused(t *testing.T) {
 		{"text", "00:00:00.1234567", "interval", "would be rounded"},
 		{"text", "[2020-01-01 00:00:00.1234567,)", "tsrange", "would be rounded"},
 		{"text", "{2020-01-01 12:00}", "date[]", "time of day"},
+		{"text", "{2020-01-01 10:00+05}", "timestamp[]", "time zone"},
+		{"json[]", "{1}", "jsonb[]", "rounds or cuts"},
 		{"text", "soon", "interval", "soon"},
 	} {
 		p := newPair(t, fmt.Sprintf("CREATE TABLE t (v %s); INSERT INTO t VALUES ('%s')", c.from, c.value),

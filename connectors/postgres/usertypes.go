@@ -121,7 +121,8 @@ func (p *planner) planType(t *table, c connectors.Column, u userType) error {
 		return unfit
 	}
 	p.needSchema(u.Schema)
-	create, drop := "CREATE TYPE "+name+" AS ", "DROP TYPE IF EXISTS "+name
+	made := p.inSchema(u.Schema, u.Name)
+	create := "CREATE TYPE " + made + " AS "
 	wayOut := fmt.Sprintf("give column %s another type with --cast '%s.%s=text'", c.Name, t.load.SourceName(), sourceName(c))
 	switch {
 	case u.Kind == kindExtension:
@@ -129,16 +130,10 @@ func (p *planner) planType(t *table, c connectors.Column, u userType) error {
 		if p.refusesSQL {
 			return fmt.Errorf("table %s: the target has no type %s; %s", t.load.Name, name, wayOut)
 		}
-		// Its other types may be wanted too, and another schema may have it already.
-		create, drop = "CREATE EXTENSION "+quote(u.Extension), "DROP EXTENSION IF EXISTS "+quote(u.Extension)
-		if slices.Contains(p.undo, drop) {
-			return nil
-		} else if p.extensions[u.Extension] {
-			return fmt.Errorf("table %s: the target has the extension %s, but not its type %s; put its schema on the search_path, or use --cast",
-				t.load.Name, u.Extension, name)
-		} else if u.Schema != "" {
-			create += " SCHEMA " + quote(u.Schema)
+		if !p.extensions[u.Extension] {
+			p.planExtension(step{table: t, wayOut: wayOut}, connectors.TableName{Schema: u.Schema, Name: u.Extension})
 		}
+		return nil
 	case u.Kind == kindEnum:
 		create += "ENUM (" + connectors.QuoteAll(u.Names, literal) + ")"
 	case u.Kind == kindComposite && len(u.Names) == len(u.Types):
@@ -150,15 +145,21 @@ func (p *planner) planType(t *table, c connectors.Column, u userType) error {
 	case u.Kind == kindRange && len(u.Types) == 1:
 		create += "RANGE (subtype = " + u.Types[0] + ")"
 	case u.Kind == kindDomain && len(u.Types) == 1 && len(u.Names) == len(u.Checks):
-		create = "CREATE DOMAIN " + name + " AS " + u.Types[0] + when(u.NotNull, " NOT NULL")
+		create = "CREATE DOMAIN " + made + " AS " + u.Types[0] + when(u.NotNull, " NOT NULL")
 	default:
 		return unfit
 	}
-	p.steps, p.undo = append(p.steps, step{table: t, sql: create, wayOut: wayOut}), append(p.undo, drop)
+	p.make(step{table: t, sql: create, wayOut: wayOut}, "TYPE "+made)
 	for i := 0; u.Kind == kindDomain && i < len(u.Checks); i++ {
-		p.planDomainCheck(t, name, u.Names[i], u.Checks[i], c.Type)
+		p.planDomainCheck(t, made, u.Names[i], u.Checks[i], c.Type)
 	}
 	return nil
+}
+
+func (p *planner) planExtension(s step, x connectors.TableName) {
+	p.needSchema(x.Schema)
+	p.extensions[x.Name], s.sql = true, "CREATE EXTENSION "+quote(x.Name)+when(x.Schema != "", " SCHEMA "+quote(x.Schema))
+	p.make(s, "EXTENSION "+quote(x.Name))
 }
 
 func (p *planner) planDomainCheck(t *table, domain, name, sql string, of codec.Type) {

@@ -37,6 +37,11 @@ var (
 		},
 	}
 
+	// clockFormats are those of SQLite's strftime.
+	clockFormats = map[string]clock{
+		"%Y-%m-%d %H:%M:%S": utcMoment, "%Y-%m-%d %H:%M:%S+00:00": utcMoment, "%Y-%m-%d": utcDate, "%H:%M:%S": utcTime,
+	}
+
 	// clockSQL reads each clock in a system. {s} is the digits of a second, and {f} is SQLite's format for them.
 	clockSQL = map[string]map[clock]string{
 		connectors.Postgres: {
@@ -81,7 +86,10 @@ func (t translator) clockOf(n *node) (c clock, ok bool) {
 		c, ok = t.clockOf(now)
 		return utcMoment, texts[0] == "utc" && c == localMoment && now.form == call && now.op != "localtimestamp"
 	}
-	c, ok = clockFunctions[t.from][n.op]
+	if c, ok = clockFunctions[t.from][n.op]; n.op == "strftime" && t.from == connectors.SQLite && len(texts) > 1 {
+		c, ok = clockFormats[strings.Replace(n.args[0].token.Text, "%f", "%S", 1)]
+		texts = texts[1:]
+	}
 	switch {
 	case len(n.args) == 0:
 		return c, ok

@@ -151,7 +151,7 @@ func oneColumn(t testing.TB, kind codec.Type, values ...string) *contents {
 }
 
 func requestFor(survey bool, names ...string) connectors.Request {
-	request := connectors.Request{Readers: 2, Survey: survey, AsText: func(_ connectors.TableName, column string) bool { return column == "as_text" }}
+	request := connectors.Request{Whole: true, Readers: 2, Survey: survey, AsText: func(_ connectors.TableName, column string) bool { return column == "as_text" }}
 	for _, name := range names {
 		request.Tables = append(request.Tables, connectors.TableName{Name: name})
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -134,19 +133,11 @@ func (s *source) find(name connectors.TableName) (d *definition, from string, er
 
 // omitViews notes what a copy of all tables leaves behind.
 func (s *source) omitViews() error {
-	if s.request.Query != "" {
+	if !s.request.Whole {
 		return nil
-	}
-	listing, err := s.List(s.db.ctx)
-	leftOut := func(name connectors.TableName) bool {
-		return !slices.ContainsFunc(s.request.Tables, func(asked connectors.TableName) bool { return asked.Name == name.Name })
-	}
-	if err != nil || slices.ContainsFunc(listing.Tables, leftOut) {
-		return err
 	}
 	return s.db.each("SELECT name, type FROM pragma_table_list WHERE type = 'view' OR type = 'virtual' AND ncol = 0 ORDER BY name", func(row *sqlite3.Stmt) {
 		switch name := row.ColumnText(0); {
-		case !leftOut(connectors.TableName{Name: name}):
 		case row.ColumnText(1) == "view":
 			s.Omit("views are not carried over", name)
 		default:

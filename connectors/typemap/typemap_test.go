@@ -39,7 +39,7 @@ func TestTheManualHasEachRowOfTheMapping(t *testing.T) {
 		c := widest.Type
 		wider := widest
 		wider.Type.Bits, wider.Type.Precision, wider.Type.Length = c.Bits+min(c.Bits, 1), c.Precision+min(c.Precision, 1), c.Length+min(c.Length, 1)
-		if !mapping[i].when(widest) || wider != widest && wider.Type.Valid() && mapping[i].when(wider) {
+		if !mapping[i].when(widest) || wider.Type != widest.Type && wider.Type.Valid() && mapping[i].when(wider) {
 			t.Errorf("%s is not the widest type of its row", row[1])
 		}
 		for d, documented := range row[3:] {
