@@ -110,5 +110,8 @@ func failure(report engine.Report) error {
 	if report.OK {
 		return nil
 	}
-	return &connectors.Failure{Message: report.Error, Usage: report.Exit == engine.ExitUsage}
+	if report.Exit == engine.ExitUsage {
+		return connectors.Usagef("%s", report.Error)
+	}
+	return errors.New(report.Error)
 }

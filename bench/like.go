@@ -47,11 +47,15 @@ func sampleTable(ctx context.Context, e *engine.Engine, at connectors.Endpoint, 
 	// Repeated rows would break a unique key.
 	s.table.Indexes = slices.DeleteFunc(s.table.Indexes, func(index connectors.Index) bool { return index.Unique })
 	s.table.ForeignKeys, s.table.Checks, s.table.RowFormat = nil, nil, ""
-	err = engine.Pump(ctx, engine.StreamAndClose(feed), func(ctx context.Context, in *connectors.Queue) {
+	defer feed.Close()
+	stream := func(ctx context.Context, out *connectors.Queue) error {
+		return feed.Stream(ctx, connectors.AllRows(1), out)
+	}
+	err = engine.Pump(ctx, stream, func(ctx context.Context, in *connectors.Queue) error {
 		for len(s.batches) < sampleBatches {
 			item, _ := in.Pop(ctx)
 			if item.Batch == nil {
-				return
+				break
 			}
 			s.batches = append(s.batches, item.Batch)
 			// A huge next row would wait for the memory that the sample holds.
@@ -59,6 +63,7 @@ func sampleTable(ctx context.Context, e *engine.Engine, at connectors.Endpoint, 
 			ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
 			defer cancel()
 		}
+		return nil
 	})
 	if err == nil && len(s.batches) == 0 {
 		err = fmt.Errorf("table %s has no rows to take as a model; put a few typical ones in it, or use --shape", name)

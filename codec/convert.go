@@ -75,6 +75,22 @@ func (c *Converter) convert(b *Batch, domains []Domain, heaps *heapScanner) (*Ba
 	return &c.view, nil
 }
 
+// Coerce returns a column in the form of another type, lent until the next call.
+// It checks no range or length, and a value that cannot be converted becomes Odd.
+func (c *Converter) Coerce(from *Column, to Type) *Column {
+	c.view.Columns = append(c.view.Columns[:0], *from)
+	column := &c.view.Columns[0]
+	if from.HasOdd || !sameForm(from.Type, to) || from.Type.IsUint64() != to.IsUint64() {
+		if c.scratch == nil {
+			c.scratch = make([]Column, 1)
+		}
+		c.rewrite(&c.scratch[0], from, &Domain{Type: to, keepsMisfits: true})
+		*column = c.scratch[0]
+	}
+	column.Type = to
+	return column
+}
+
 // Forget lets go of the last batch, so that a huge one can be collected.
 func (c *Converter) Forget() {
 	clear(c.view.Columns)
@@ -137,7 +153,10 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 			text = from.Bytes(row)
 		case from.Type.InWords() && d.Type.isNumber():
 			var err error
-			if c.text, err = appendNumber(c.text[:0], from.Type, d.Type, from.Words[row]); err != nil {
+			if c.text, err = appendNumber(c.text[:0], from.Type, d.Type, from.Words[row]); err != nil && d.keepsMisfits {
+				to.keepOdd(row, from.AppendText(c.text, row))
+				continue
+			} else if err != nil {
 				return row, err
 			}
 			text = c.text
@@ -146,9 +165,10 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 			text = c.text
 		}
 		if mark == Odd && d.TakesOdd != nil && d.TakesOdd(text) {
-			to.keep(row, text)
-			to.HasOdd = true
-		} else if err := to.parse(row, d.Type, inWords, text); err != nil {
+			to.keepOdd(row, text)
+		} else if err := to.parse(row, d.Type, inWords, text); err != nil && d.keepsMisfits {
+			to.keepOdd(row, text)
+		} else if err != nil {
 			return row, err
 		}
 	}
@@ -181,6 +201,11 @@ func appendNumber(dst []byte, from, to Type, word int64) ([]byte, error) {
 func (c *Column) keep(row int, value []byte) {
 	c.Words[row] = Span(len(c.Heap), len(value))
 	c.Heap = append(c.Heap, value...)
+}
+
+func (c *Column) keepOdd(row int, text []byte) {
+	c.keep(row, text)
+	c.Marks[row], c.HasOdd = Odd, true
 }
 
 func (c *Column) parse(row int, t Type, inWords bool, text []byte) (err error) {

@@ -32,6 +32,9 @@ type Domain struct {
 	// Check, if set, is a last rule for each Present value. Its error
 	// completes "the value ...".
 	Check func(c *Column, row int) error
+
+	// keepsMisfits makes Odd, and does not refuse, a value that Type cannot hold.
+	keepsMisfits bool
 }
 
 // check returns the first row of c, which has d's form, that d refuses.

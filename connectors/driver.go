@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Driver opens the endpoints of one system. Either function may be nil.
@@ -38,6 +39,11 @@ type Options struct {
 	// DryRun says that a target will only be inspected, prepared and closed, and
 	// that none of this may change anything.
 	DryRun bool
+	// Patience is how long publishing may wait for locks.
+	Patience time.Duration
+	// Tag, if set, is that of the target's sessions. Any that have it already belong
+	// to an earlier try, and are ended.
+	Tag uint32
 	// Stdin and Stdout are the pipes, or nil where there are none.
 	Stdin  io.Reader
 	Stdout io.Writer

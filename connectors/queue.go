@@ -6,15 +6,26 @@ import (
 	"io"
 
 	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/codec/digest"
 )
 
-// Item is a batch of a table, or a row of it that the source set aside, or else its end.
+// Item is a piece of a table, or a row of it that the source set aside, or its end.
 type Item struct {
-	Table  int
+	Table int
+	Piece Piece
+	// Batch has the piece's rows, unless its receivers hold them already.
 	Batch  *codec.Batch
 	Reject *Reject
-	// At the end, Rows is how many were in its batches, and Fixed how many values --fix changed.
-	Rows, Fixed int64
+	End    *End
+}
+
+// End sums up a table that was read.
+type End struct {
+	// Rows and Bytes are those of its pieces, and Fixed is how many values --fix changed.
+	Rows   int64      `json:"rows"`
+	Bytes  int64      `json:"bytes"`
+	Fixed  int64      `json:"fixed,omitempty"`
+	Digest digest.Sum `json:"digest"`
 }
 
 // ErrStopped is the error of a target whose copy was stopped by something else.

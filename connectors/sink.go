@@ -11,14 +11,17 @@ import (
 type Sink interface {
 	// Prepare checks the plan against each target and readies it for loading.
 	Prepare(ctx context.Context, plan Plan)
+	// Needs is what the prepared targets want, and nil if all have failed.
+	Needs() Needs
 	// Load stores the items of in and, if that is whole, publishes them. It
 	// returns once every target has published or failed.
 	// It passes each row that a target sets aside to reject, with the target's index.
 	Load(ctx context.Context, in *Queue, reject func(target int, reject Reject) error)
 	// Status has an entry for each target. It may be called at any time.
 	Status() []Status
-	// Close discards what was not published.
-	Close()
+	// Close discards what was not published, except where a later try can take it
+	// over: after a transient failure, or if cause, which may be nil, is transient.
+	Close(cause error)
 }
 
 // Mode says what becomes of the rows that a target's table already holds.
@@ -48,6 +51,49 @@ type Plan struct {
 	Trial bool `json:"trial,omitempty"`
 	// DryRun ends each target with a Preview once it is prepared.
 	DryRun bool `json:"dry_run,omitempty"`
+	// Checksum has each table read back before it is published.
+	Checksum bool `json:"checksum,omitempty"`
+	// Without names tables to leave out.
+	Without []TableName `json:"without,omitempty"`
+
+	// Run is the same in all tries of one process.
+	Run string `json:"run,omitempty"`
+	// Receipt, if set, is the same for all runs of one command. A table with that
+	// receipt is not loaded again. Lasting says that it stands for a --run-id.
+	Receipt string `json:"receipt,omitempty"`
+	Lasting bool   `json:"lasting,omitempty"`
+	// Ledger has loaded rows kept for a later try, and Resume takes over those of an earlier one.
+	Ledger bool `json:"ledger,omitempty"`
+	Resume bool `json:"resume,omitempty"`
+	// Anew names the tables of which it takes over nothing.
+	Anew []TableName `json:"anew,omitempty"`
+	// Stall, if set, is how long a target may make no progress. Patience is Options.Patience.
+	Stall    time.Duration `json:"stall,omitempty"`
+	Patience time.Duration `json:"patience,omitempty"`
+	// Chore, if set, is all that is done.
+	Chore Chore `json:"chore,omitempty"`
+}
+
+// Chore is work on a target's journal.
+type Chore string
+
+// Receipts go in two steps, so that a copy which dies between two targets
+// leaves proof in the second that the first has published too.
+const (
+	Settle Chore = "settle" // marks receipts as those of a copy that all targets have published
+	Forget Chore = "forget" // erases them
+	List   Chore = "list"   // finds unfinished work, in any table
+	Clear  Chore = "clear"  // lists and removes it
+)
+
+// Unfinished is what a copy has left in a target.
+type Unfinished struct {
+	Leftover
+	// Table is empty if unknown. Rows are those that a rerun would keep, or else published ones.
+	Table string `json:"table,omitempty"`
+	Rows  int64  `json:"rows"`
+	// Receipt says that the table was published, by a copy that did not end.
+	Receipt bool `json:"receipt,omitempty"`
 }
 
 // Status is how far one target has come.
@@ -65,6 +111,20 @@ type Status struct {
 	Preview   *Preview `json:"preview,omitempty"`
 	Published bool     `json:"published,omitempty"`
 	Failure   *Failure `json:"failure,omitempty"`
+	// Reached says that the target has answered, and Suspended that it keeps rows for a later try.
+	Reached   bool `json:"reached,omitempty"`
+	Suspended bool `json:"suspended,omitempty"`
+	// Repeatable says that a try which is cut off, even as it publishes, can be made again.
+	Repeatable bool `json:"repeatable,omitempty"`
+	// Finished says that all that is left is to publish.
+	Finished bool `json:"finished,omitempty"`
+	// Stale names the tables that made it fail with ErrStale.
+	Stale []TableName `json:"stale,omitempty"`
+	// Settled says that it has the settled receipts of an earlier run.
+	Settled bool `json:"settled,omitempty"`
+	// Chored says that the plan's chore is done.
+	Chored     bool         `json:"chored,omitempty"`
+	Unfinished []Unfinished `json:"unfinished,omitempty"`
 	// Tried is how long a trial took to load and finish. It stands for Published.
 	Tried time.Duration `json:"tried,omitempty"`
 	// Behind is how long the target has had work waiting for it.
@@ -76,14 +136,18 @@ type Progress struct {
 	// Rows does not count the Rejected ones.
 	Rows     int64 `json:"rows,omitempty"`
 	Rejected int64 `json:"rejected,omitempty"`
-	Fixed    int64 `json:"fixed,omitempty"`
+	// Kept counts those of the Rows that an earlier try had loaded.
+	Kept int64 `json:"kept,omitempty"`
+	// Receipt says that the counts are those of a table that was published before, and Earlier that another run did so.
+	Receipt bool `json:"receipt,omitempty"`
+	Earlier bool `json:"earlier,omitempty"`
 	// Finished says that the rows are counted and the key is built.
 	Finished bool `json:"finished,omitempty"`
 }
 
 // Ended reports whether nothing more will happen to the target.
 func (s Status) Ended() bool {
-	return s.Published || s.Tried > 0 || s.Preview != nil || s.Failure != nil
+	return s.Published || s.Chored || s.Tried > 0 || s.Preview != nil || s.Failure != nil
 }
 
 // Preview is what a copy would do to one target.

@@ -14,7 +14,8 @@ type Source interface {
 	// Snapshot fixes the instant at which the tables are read, describes them
 	// and cuts them into chunks.
 	Snapshot(ctx context.Context, request Request) (Snapshot, error)
-	// Reader opens one of the snapshot's readers. Calls may overlap.
+	// Reader opens one of the snapshot's readers. Calls may overlap, and a reader
+	// that was closed without an error can be opened again.
 	Reader(ctx context.Context) (Reader, error)
 	Close() error
 }
@@ -72,6 +73,8 @@ type Snapshot struct {
 	Notes []string
 	// Caveats say how this reading falls short of one snapshot, if it does.
 	Caveats []string
+	// FileBytes is the size of the files that are read, if the source is files.
+	FileBytes int64
 }
 
 // Chunk is a part of a table, about a second's work.

@@ -61,6 +61,8 @@ type Table struct {
 	KeyChosen bool `json:"key_chosen,omitempty"`
 	// EstimatedRows is for progress only; 0 is unknown.
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
+	// EstimatedBytes is about its size in the source, or 0.
+	EstimatedBytes int64 `json:"estimated_bytes,omitempty"`
 	// RowFormat, if set, names the bulk format in which the source gets the rows,
 	// with all their types. If every target loads just that, they pass undecoded.
 	RowFormat string `json:"-"`

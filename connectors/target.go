@@ -35,6 +35,8 @@ type Existing struct {
 	// PrimaryKey names columns.
 	PrimaryKey []string
 	HasRows    bool
+	// Definition changes when a copy of the table, made before, would no longer be its equal.
+	Definition string
 	// Cascades names the tables whose rows the target could not help deleting or
 	// changing, if it replaced this table's rows. A foreign key is no such reason:
 	// its children stay, and the copy fails if one would lose its parent.
@@ -75,6 +77,14 @@ type Load struct {
 	Domains []codec.Domain
 	// TakesVerbatim is set by a target that loads batches in Table.RowFormat too.
 	TakesVerbatim bool
+	// Resume says that the rows which an earlier copy staged should be taken over.
+	// A target that stages rows sets Resumable, and Kept to how many it took over.
+	Resume, Resumable bool
+	Kept              int64
+	// Audit, if set, must be given the table's rows, if Prepared.Audits is set.
+	Audit Audit
+	// Receipt, if set before Publish, is recorded if and only if the table is published.
+	Receipt *Entry
 	// Rows is how many were loaded. The engine sets it before Finish.
 	Rows int64
 
@@ -120,6 +130,9 @@ type Prepared struct {
 	Loaders int
 	// Method names the load path, as Options.Method would.
 	Method string
+	// Journaled says that the user may keep a Journal for all the tables.
+	Journaled bool
+	Audits    bool
 	// Notes tell the user what is not carried over, or why loading is slow.
 	Notes []string
 	// Caveats say how publishing falls short of all tables at once, if it does.
@@ -149,4 +162,7 @@ type Batches interface {
 	// returns. It returns nil at the end of the run, and gives up when ctx ends.
 	// After an error the run must not be stored as if it were whole.
 	Next(ctx context.Context) (*codec.Batch, error)
+	// Ledger is nil, or an entry for the rows so far, which must be committed only
+	// together with it, and only once. Only a Resumable table has any.
+	Ledger() *Entry
 }

@@ -3,14 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/penstock/penstock/codec/digest"
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
 )
@@ -24,21 +25,14 @@ func WatchInterval(tables int) time.Duration {
 // progress to watch, which may be nil. When ctx ends, the targets that have not
 // published are left as they were.
 func (e *Engine) Copy(ctx context.Context, job Job, watch func(Report)) Report {
-	c := &copying{engine: e, job: job, client: e.Client(&job), start: time.Now(), cpuAtStart: cpuTime()}
-	if err := c.resolve(); err != nil {
+	c := e.newCopying(job)
+	if err := job.check(e.Drivers); err != nil {
+		return Failed(err)
+	} else if err := cmp.Or(c.resolveSource(), c.resolveTargets()); err != nil {
 		return Failed(err)
 	}
 	done := make(chan error)
-	go func() {
-		// Rows that have gone down a pipe cannot be taken back for a second try.
-		err := c.try(ctx, slices.ContainsFunc(c.targets, connectors.Endpoint.IsPipe) && !c.source.IsPipe())
-		if errors.Is(err, connectors.ErrGuessedWrong) && !c.surveyed {
-			if err = c.voidRejects(); err == nil {
-				err = c.try(ctx, true)
-			}
-		}
-		done <- err
-	}()
+	go func() { done <- c.run(ctx) }()
 	for interval := WatchInterval(0); ; {
 		select {
 		case err := <-done:
@@ -53,145 +47,248 @@ func (e *Engine) Copy(ctx context.Context, job Job, watch func(Report)) Report {
 	}
 }
 
+// copying is a copy through all its tries.
 type copying struct {
 	engine     *Engine
 	job        Job
 	client     *remote.Client
+	token      string
 	start      time.Time
 	cpuAtStart time.Duration
 	source     connectors.Endpoint
-	targets    []connectors.Endpoint
-	groups     []group
-	surveyed   bool
-	rejected   atomic.Bool
+	room       connectors.Room
+	rejects    keptRejects
 
-	mu       sync.Mutex // guards the rest, which each try sets anew
+	// feed is nil between snapshots.
+	feed              connectors.Feed
+	surveyed, restart bool
+	patience          patience
+	// anew has the tables that the next try must not take over.
+	anew []connectors.TableName
+	// published has the digest of each table that an earlier try gave to some target.
+	published map[connectors.TableName]digest.Sum
+
+	mu       sync.Mutex // guards the rest
+	targets  []*destination
 	contents connectors.Contents
 	plan     connectors.Plan
-	fanout   *Fanout
+	// fanout has the sinks of groups, in the latest try.
+	fanout  *Fanout
+	groups  [][]*destination
+	retries []string
+	// bytes is Report.Bytes, as of the last try.
+	bytes int64
 }
 
-// group is the targets of one sink: one in this process, or all behind a node.
-type group struct {
-	targets []int
-	node    remote.Node
-	places  []remote.Place
+// destination is a target through all tries.
+type destination struct {
+	at connectors.Endpoint
+	// node and place are zero for one in this process.
+	node  remote.Node
+	place remote.Place
+	// report is as of the end of its last try, and final says that it gets no other.
+	report   TargetReport
+	final    bool
+	patience patience
+	// without has the tables that --keep-going gave up on, and failures why.
+	without  []connectors.TableName
+	failures []string
 }
 
-// resolve finds whatever is wrong with a job before anything is opened.
-func (c *copying) resolve() (err error) {
-	if err := c.job.check(c.engine.Drivers); err != nil {
-		return err
+func (e *Engine) newCopying(job Job) *copying {
+	c := &copying{
+		engine: e, job: job, client: e.Client(&job), token: rand.Text(), start: time.Now(), cpuAtStart: cpuTime(),
+		restart: job.Restart, published: map[connectors.TableName]digest.Sum{},
 	}
-	if c.source, _, _, err = c.locate(c.job.Source, false); err != nil {
-		return err
-	}
-	for i, text := range c.job.Targets {
-		at, node, place, err := c.locate(text, true)
+	c.rejects.to = e.Rejects
+	return c
+}
+
+func (c *copying) resolveSource() (err error) {
+	d, err := c.locate(c.job.Source, false)
+	c.source = d.at
+	return err
+}
+
+// resolveTargets finds whatever is wrong with them before anything is opened.
+func (c *copying) resolveTargets() error {
+	overLink := c.source.Scheme == connectors.NodeScheme
+	for _, text := range c.job.Targets {
+		d, err := c.locate(text, true)
 		if err != nil {
 			return err
+		} else if slices.ContainsFunc(c.targets, func(other *destination) bool { return other.at.Same(d.at) }) {
+			return connectors.Usagef("%s is given twice as a target; leave one out", d.at)
 		}
-		if slices.ContainsFunc(c.targets, at.Same) {
-			return connectors.Usagef("%s is given twice as a target; leave one out", at)
-		}
-		c.targets = append(c.targets, at)
-		g := slices.IndexFunc(c.groups, func(g group) bool { return g.node == node })
-		if g < 0 || at.Scheme != connectors.NodeScheme {
-			g, c.groups = len(c.groups), append(c.groups, group{node: node})
-		}
-		c.groups[g].targets, c.groups[g].places = append(c.groups[g].targets, i), append(c.groups[g].places, place)
+		// Rows that have gone down a pipe cannot be taken back for a second try.
+		c.surveyed = c.surveyed || d.at.IsPipe() && !c.source.IsPipe()
+		c.targets, overLink = append(c.targets, d), overLink || d.node.Address != ""
 	}
+	c.room = NewRoom(cmp.Or(c.engine.Memory, DefaultMemory), 1+len(grouped(c.targets)), overLink)
 	return nil
 }
 
-// locate parses an endpoint. Its node and place are zero if it is in this process.
-func (c *copying) locate(text string, isTarget bool) (at connectors.Endpoint, node remote.Node, place remote.Place, err error) {
-	if at, err = c.engine.resolve(text, isTarget); err != nil {
-		return at, node, place, err
+func (c *copying) locate(text string, isTarget bool) (_ *destination, err error) {
+	d := &destination{}
+	if d.at, err = c.engine.resolve(text, isTarget); err != nil {
+		return d, err
 	}
-	if at.Scheme != connectors.NodeScheme {
-		_, err = c.engine.Drivers.For(at)
-	} else if node, place, err = remote.Locate(at); err == nil {
-		_, err = c.client.KeysFor(node)
+	if d.report = (TargetReport{Target: d.at.String(), Tables: []TableReport{}}); d.at.Scheme != connectors.NodeScheme {
+		_, err = c.engine.Drivers.For(d.at)
+	} else if d.node, d.place, err = remote.Locate(d.at); err == nil {
+		_, err = c.client.KeysFor(d.node)
 	}
-	return at, node, place, err
+	return d, err
 }
 
-// try runs the copy from its start. Its error is the source's, or the job's.
-func (c *copying) try(ctx context.Context, survey bool) error {
-	c.surveyed = survey
-	overLink := c.source.Scheme == connectors.NodeScheme ||
-		slices.ContainsFunc(c.groups, func(g group) bool { return g.node.Address != "" })
-	room := NewRoom(cmp.Or(c.engine.Memory, DefaultMemory), 1+len(c.groups), overLink)
-	feed, err := c.engine.openFeed(ctx, c.client, c.source, c.job.selection(survey), room)
+// grouped has a group for each sink: a target in this process, or those behind one node.
+func grouped(targets []*destination) (groups [][]*destination) {
+	for _, d := range targets {
+		at := slices.IndexFunc(groups, func(g []*destination) bool { return g[0].node == d.node && slices.Equal(g[0].without, d.without) })
+		if at < 0 || d.node.Address == "" {
+			at, groups = len(groups), append(groups, nil)
+		}
+		groups[at] = append(groups[at], d)
+	}
+	return groups
+}
+
+func (c *copying) newFanout(groups [][]*destination) *Fanout {
+	var all []connectors.Endpoint
+	for _, d := range c.targets {
+		all = append(all, d.at)
+	}
+	fanout := &Fanout{}
+	for _, g := range groups {
+		var places []remote.Place
+		for _, d := range g {
+			places = append(places, d.place)
+		}
+		if fanout.Without = append(fanout.Without, g[0].without); g[0].node.Address != "" {
+			fanout.Sinks = append(fanout.Sinks, c.client.NewSink(g[0].node, places, c.room))
+		} else {
+			fanout.Sinks = append(fanout.Sinks, c.engine.NewSink(g[0].at, c.room, c.engine.HostCost(c.source, all)))
+		}
+	}
+	return fanout
+}
+
+func (c *copying) closeFeed() {
+	if c.feed != nil {
+		c.feed.Close()
+		c.feed = nil
+	}
+}
+
+// snapshot opens the source and makes the plan, unless those of the last try still hold.
+func (c *copying) snapshot(ctx context.Context) error {
+	if c.feed != nil && c.feed.Usable() {
+		return nil
+	}
+	c.closeFeed()
+	selection := c.job.selection(c.surveyed)
+	selection.Snapshot = c.contents.Snapshot
+	feed, err := c.engine.openFeed(ctx, c.client, c.source, selection, c.room)
 	if err != nil {
 		return c.inSource(err)
 	}
-	defer feed.Close()
+	c.feed, c.patience.reached = feed, true
 	plan, err := makePlan(&c.job, feed.Contents())
-	if err != nil {
+	c.promise(&plan)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.contents, c.plan = feed.Contents(), plan
+	return err
+}
+
+// try loads the targets that are not final. Its error is the source's, or the job's.
+func (c *copying) try(ctx context.Context) (err error) {
+	if err := c.snapshot(ctx); err != nil {
 		return err
 	}
-	fanout := &Fanout{Reject: c.keep}
-	for _, g := range c.groups {
-		if g.node.Address != "" {
-			fanout.Sinks = append(fanout.Sinks, c.client.NewSink(g.node, g.places, room))
-		} else {
-			fanout.Sinks = append(fanout.Sinks, c.engine.NewSink(c.targets[g.targets[0]], room, c.engine.HostCost(c.source, c.targets)))
-		}
+	plan := c.plan
+	plan.Anew, c.anew = c.anew, nil
+	if plan.Resume = plan.Ledger && !c.restart; c.restart {
+		c.chore(ctx, connectors.Forget) // a target that cannot be reached will say so next
 	}
-	defer fanout.Close()
+	groups := grouped(slices.DeleteFunc(slices.Clone(c.targets), func(d *destination) bool { return d.final }))
+	fanout, targets := c.newFanout(groups), slices.Concat(groups...)
+	fanout.Reject = func(target int, reject connectors.Reject) error {
+		if target >= 0 {
+			reject.Target = targets[target].at.String()
+		}
+		return c.rejects.add(reject)
+	}
 	c.mu.Lock()
-	c.contents, c.plan, c.fanout = feed.Contents(), plan, fanout
+	c.fanout, c.groups = fanout, groups
 	c.mu.Unlock()
-	if !fanout.Prepare(ctx, plan) {
+	defer func() { fanout.Close(cmp.Or(context.Cause(ctx), err)) }()
+	if c.restart = false; !fanout.Prepare(ctx, plan) {
 		return nil
+	} else if slices.ContainsFunc(fanout.Status(), func(s connectors.Status) bool { return s.Settled }) {
+		return errSettled
 	}
-	passVerbatim(feed, fanout.Sinks)
-	return c.inSource(fanout.Load(ctx, StreamAndClose(feed)))
-}
-
-// passVerbatim spares the decoding of each table that every target would only
-// encode again as it was. A link needs columns, to pack them.
-func passVerbatim(from connectors.Feed, sinks []connectors.Sink) {
-	f, local := from.(*feed)
-	for i := 0; local && f.selection.Limit == nil && f.selection.MaxRejects == 0 && i < len(f.verbatim); i++ {
-		f.verbatim[i] = !f.shapes[i].changes && !slices.ContainsFunc(sinks, func(to connectors.Sink) bool {
-			s, local := to.(*sink)
-			return !local || s.loading != nil && (!s.loading.tables[i].TakesVerbatim || s.loading.tables[i].Upsert)
-		})
-	}
-}
-
-// StreamAndClose returns a producer that lets go of its source before any
-// target publishes, since the two may be one database.
-func StreamAndClose(feed connectors.Feed) func(context.Context, *connectors.Queue) error {
-	return func(ctx context.Context, out *connectors.Queue) error {
-		defer feed.Close()
-		return feed.Stream(ctx, out)
-	}
-}
-
-// keep is Fanout.Reject.
-func (c *copying) keep(target int, reject connectors.Reject) error {
-	if c.engine.Rejects == nil {
-		return nil
-	}
-	for _, g := range c.groups {
-		if 0 <= target && target < len(g.targets) {
-			reject.Target = c.targets[g.targets[target]].String()
+	needs := c.needs(fanout.Needs())
+	fanout.Gate = func(table int, end connectors.End) error { return c.checkUnchanged(needs[table], table, end) }
+	var releasing sync.WaitGroup
+	defer releasing.Wait()
+	return fanout.Load(ctx, func(ctx context.Context, out *connectors.Queue) error {
+		if err := c.feed.Stream(ctx, needs, out); err != nil {
+			return c.inSource(err)
 		}
-		target -= len(g.targets)
-	}
-	c.rejected.Store(true)
-	return c.engine.Rejects.Add(reject)
+		releasing.Go(func() { c.release(ctx, fanout) })
+		return nil
+	}, func(read []TableRead) error {
+		if slices.ContainsFunc(needs, func(n connectors.Need) bool { return !n.Wanted() }) {
+			return nil // the totals were checked when those tables were published, or cannot be
+		}
+		return c.job.Expect.check(c.contents, read)
+	})
 }
 
-func (c *copying) voidRejects() error {
-	if c.rejected.Swap(false) {
-		return c.engine.Rejects.Reset()
+// release lets go of a source that has been read. A server's snapshot is kept for
+// a target that must be tried again, but only until one is about to publish, since
+// the source may be that target's own database and hold it up.
+func (c *copying) release(ctx context.Context, fanout *Fanout) {
+	finished := func(s connectors.Status) bool { return s.Failure == nil && s.Finished }
+	for c.source.URL != nil && !slices.ContainsFunc(fanout.Status(), finished) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(WatchInterval(len(c.plan.Tables)) / 10):
+		}
 	}
-	return nil
+	if !fanout.Interrupted() {
+		c.feed.Close()
+	}
+}
+
+// needs adds the copy's own to those of the targets.
+func (c *copying) needs(needs connectors.Needs) connectors.Needs {
+	for i := range needs {
+		n := &needs[i]
+		if sum, published := c.published[c.plan.Tables[i].Name]; published {
+			n.Published = append(n.Published, sum)
+		}
+		// The digest of rows that are not decoded is of no use to another target.
+		n.Verbatim = n.Verbatim && len(c.targets) == 1 && c.job.Expect.Bytes == nil
+		n.Digests = n.Digests || n.Published != nil || len(c.targets) > 1
+	}
+	return needs
+}
+
+var (
+	errSettled = connectors.Transient(errors.New("an earlier run has ended, but left receipts that cannot be removed"))
+	errChanged = errors.New("the source has changed")
+)
+
+func (c *copying) checkUnchanged(need connectors.Need, table int, end connectors.End) error {
+	if !need.Wanted() || !slices.ContainsFunc(need.Published, func(sum digest.Sum) bool { return sum != end.Digest }) {
+		return nil
+	}
+	return connectors.Classed(errChanged, fmt.Errorf("the source's table %s has changed since a try of this command that did not end published it to some target; "+
+		"to make the targets equal, use --mode replace or upsert; to load only the others, name only those; to add today's rows to all, add --restart",
+		c.contents.Tables[table].Name))
 }
 
 func (c *copying) inSource(err error) error {

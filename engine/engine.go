@@ -45,7 +45,7 @@ func (e *Engine) resolve(text string, isTarget bool) (connectors.Endpoint, error
 
 // Client returns a client for the links of one job.
 func (e *Engine) Client(job *Job) *remote.Client {
-	client := &remote.Client{Keys: e.Keys, Compress: job.Compress, Rate: job.Rate, Dial: e.Dial}
+	client := &remote.Client{Keys: e.Keys, Compress: job.Compress, Rate: job.Rate, Silence: job.stall(), Dial: e.Dial}
 	if client.Dial == nil {
 		client.Dial = wire.Dial
 	}

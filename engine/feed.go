@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
@@ -34,9 +35,13 @@ type feed struct {
 	snapshot connectors.Snapshot
 	contents connectors.Contents
 	shapes   []shape
-	// verbatim marks the tables whose rows pass in the source's own format.
-	verbatim []bool
-	reading  *reading
+	// onServer says that a reader which is stopped halfway loses the snapshot.
+	onServer bool
+	unusable atomic.Bool
+	dog      watchdog
+	// chunks has what is known of each chunk that was read to its end.
+	chunks  []*chunkRead
+	reading *reading
 }
 
 // OpenFeed takes a snapshot of the selected tables of a source.
@@ -60,7 +65,7 @@ func (e *Engine) openFeed(ctx context.Context, client *remote.Client, at connect
 	} else if err := checkTakesSQL(at, driver, "--query or --where", selection.Query+selection.Where); err != nil {
 		return nil, err
 	}
-	f := &feed{selection: selection, room: room, hasSQL: driver.System != ""}
+	f := &feed{selection: selection, room: room, hasSQL: driver.System != "", onServer: at.URL != nil, close: func() error { return nil }}
 	if f.casts, err = parseCasts(selection.Cast); err != nil {
 		return nil, err
 	} else if f.fixes, err = parseFixes(selection.Fix); err != nil {
@@ -71,6 +76,22 @@ func (e *Engine) openFeed(ctx context.Context, client *remote.Client, at connect
 		f.raw = flowctl.NewBudget(room.Endpoint / 4)
 		options.Memory /= 2 // the last quarter is for the shapers
 	}
+	if selection.Exact != nil && at.Scheme == "file" {
+		at.Path = strings.ReplaceAll(at.Path, "{table}", "*")
+	}
+	// A file may take long to survey, but cannot hang as a server can.
+	err = f.dog.guard(ctx, selection.Stall, func() bool { return !f.onServer }, notAsked, func(ctx context.Context) error {
+		return f.start(ctx, driver, at, options)
+	})
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *feed) start(ctx context.Context, driver connectors.Driver, at connectors.Endpoint, options connectors.Options) error {
+	selection := &f.selection
 	listing, err := f.open(ctx, driver, at, options)
 	if err == nil && at.Scheme == "file" && len(listing.Tables) > 1 && isPlainName(selection.Into) && len(selection.Tables)+len(selection.Exclude) == 0 {
 		f.close()
@@ -78,14 +99,10 @@ func (e *Engine) openFeed(ctx context.Context, client *remote.Client, at connect
 		at.Options.Set("table", selection.Into) // so the files are parts of one table
 		listing, err = f.open(ctx, driver, at, options)
 	}
-	if err == nil {
-		err = f.takeSnapshot(ctx, listing, options.Lanes)
-	}
 	if err != nil {
-		f.close()
-		return nil, err
+		return err
 	}
-	return f, nil
+	return f.takeSnapshot(ctx, listing, options.Lanes)
 }
 
 // checkTakesSQL refuses a user's SQL where it cannot or may not run.
@@ -113,14 +130,20 @@ func (f *feed) takeSnapshot(ctx context.Context, listing connectors.Listing, rea
 		return aliasesOf(table, connectors.TableName{Schema: cmp.Or(table.Schema, listing.DefaultSchema), Name: table.Name}, into(s.Into, table, listing.DefaultSchema))
 	}
 	request := connectors.Request{
-		Whole: len(s.Tables) == 0 && s.Query == "", Query: s.Query, Where: s.Where, VisibleRows: s.VisibleRows, Readers: readers, Survey: s.Survey,
+		Whole: len(s.Tables)+len(s.Exact) == 0 && s.Query == "", Query: s.Query, Where: s.Where, VisibleRows: s.VisibleRows, Readers: readers, Survey: s.Survey,
 		KeepInvalidText: slices.Contains(s.Fix, fixInvalidUTF8),
 		AsText: func(table connectors.TableName, column string) bool {
 			return slices.ContainsFunc(f.casts, func(c cast) bool { return c.namesColumn(namesOf(table), column) })
 		},
 	}
+	var missing []connectors.TableName
 	if s.Query != "" {
 		request.Tables = []connectors.TableName{{Name: queryTable}}
+	} else if s.Exact != nil {
+		if request.Tables, missing = findTables(listing, s.Exact, f.hasSQL); request.Tables == nil {
+			f.contents.Missing = missing
+			return nil
+		}
 	} else if request.Tables, err = chooseTables(listing, *s); err != nil {
 		return err
 	}
@@ -157,9 +180,10 @@ func (f *feed) takeSnapshot(ctx context.Context, listing connectors.Listing, rea
 	for i := 0; s.Limit != nil && i < len(tables); i++ {
 		tables[i].EstimatedRows = min(tables[i].EstimatedRows, *s.Limit)
 	}
-	f.verbatim = make([]bool, len(tables))
+	f.chunks = make([]*chunkRead, len(f.snapshot.Chunks))
 	f.contents = connectors.Contents{
 		DefaultSchema: listing.DefaultSchema, Tables: tables, Notes: slices.Concat(f.snapshot.Notes, picker.notes), Caveats: f.snapshot.Caveats,
+		Missing: missing, FileBytes: f.snapshot.FileBytes,
 	}
 	return f.casts.checkUsed(tables[0])
 }
@@ -183,4 +207,9 @@ func isPlainName(template string) bool {
 }
 
 func (f *feed) Contents() connectors.Contents { return f.contents }
-func (f *feed) Close() error                  { return f.close() }
+func (f *feed) Usable() bool                  { return !f.unusable.Load() }
+
+func (f *feed) Close() error {
+	f.unusable.Store(true)
+	return f.close()
+}

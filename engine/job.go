@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
@@ -37,6 +38,15 @@ type Job struct {
 	MaxRejects  int64           `json:"max-rejects,omitempty"`
 	DryRun      bool            `json:"dry-run,omitempty"`
 
+	// Verify is "count" or "checksum".
+	Verify       string    `json:"verify,omitempty"`
+	Expect       Expect    `json:"expect,omitzero"`
+	RetryFor     *Duration `json:"retry-for,omitempty"`
+	StallTimeout *Duration `json:"stall-timeout,omitempty"`
+	RunID        string    `json:"run-id,omitempty"`
+	Restart      bool      `json:"restart,omitempty"`
+	KeepGoing    bool      `json:"keep-going,omitempty"`
+
 	Parallel int    `json:"parallel,omitempty"`
 	Loaders  int    `json:"loaders,omitempty"`
 	Method   string `json:"method,omitempty"`
@@ -46,6 +56,42 @@ type Job struct {
 	// Trial loads the targets but publishes nothing, in order to time them.
 	Trial bool `json:"-"`
 }
+
+// The defaults of a Job.
+const (
+	DefaultRetryFor     = 5 * time.Minute
+	DefaultStallTimeout = 10 * time.Minute
+)
+
+const verifyChecksum = "checksum"
+
+// Duration is written as in 90s or 5m.
+type Duration struct{ time.Duration }
+
+// MarshalText spells it.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads it.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(text))
+	return err
+}
+
+func (j *Job) retryFor() time.Duration {
+	return cmp.Or(j.RetryFor, &Duration{DefaultRetryFor}).Duration
+}
+func (j *Job) stall() time.Duration {
+	return cmp.Or(j.StallTimeout, &Duration{DefaultStallTimeout}).Duration
+}
+
+// Identity is equal for two jobs that differ only in their tuning.
+func (j Job) Identity() string {
+	j.Parallel, j.Loaders, j.Method, j.Rate, j.Compress, j.RetryFor, j.StallTimeout, j.Restart = 0, 0, "", 0, "", nil, nil, false
+	return hashOf(j)
+}
+
+// repeatable reports whether a target that is loaded twice is as if loaded once.
+func (j *Job) repeatable() bool { return j.Mode == connectors.Replace || j.Mode == connectors.Upsert }
 
 func (j *Job) check(drivers connectors.Drivers) error {
 	var methods []string
@@ -62,6 +108,10 @@ func (j *Job) check(drivers connectors.Drivers) error {
 		return connectors.Usagef("--method takes one of %s, not %q", strings.Join(slices.Compact(methods), ", "), j.Method)
 	case j.Limit != nil && *j.Limit < 0 || j.MaxRejects < 0:
 		return connectors.Usagef("--limit and --max-rejects take a number from 0 up")
+	case j.retryFor() < 0 || j.stall() < 0:
+		return connectors.Usagef("--retry-for and --stall-timeout take a time such as 90s or 5m, or 0 for none")
+	case !slices.Contains([]string{"", "count", verifyChecksum}, j.Verify):
+		return connectors.Usagef("--verify takes count or checksum, not %q", j.Verify)
 	case j.Query != "" && len(j.Tables)+len(j.Exclude)+len(j.Where) > 0:
 		return connectors.Usagef("--query says by itself what to read; leave out --tables, --exclude and --where")
 	case j.TargetWhere != "" && j.Mode != connectors.Replace:
@@ -85,6 +135,7 @@ func (j *Job) selection(survey bool) connectors.Selection {
 	return connectors.Selection{
 		Tables: j.Tables, Exclude: j.Exclude, Query: j.Query, Columns: j.Columns, Where: j.Where, Limit: j.Limit, VisibleRows: j.VisibleRows,
 		Into: j.Into, Cast: j.Cast, Fix: j.Fix, MaxRejects: j.MaxRejects, Survey: survey, Readers: j.Parallel,
+		Stall: j.stall(), Linger: j.retryFor(),
 	}
 }
 

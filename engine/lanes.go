@@ -44,9 +44,15 @@ func defaultLanes(at connectors.Endpoint) int {
 
 // defaultLoaders gives a server on this host that sorts its keys only its share
 // of the cores. A loader without a core adds no speed, and mixes the order of the
-// rows, which makes that sort slower.
-func defaultLoaders(at connectors.Endpoint, driver connectors.Driver, hostCost float64) int {
-	if !at.OnThisHost() || !driver.SortsKeys {
+// rows, which makes that sort slower. That is not so with wide rows, which cost
+// far more to store than to read or to sort.
+func defaultLoaders(at connectors.Endpoint, driver connectors.Driver, hostCost float64, tables []connectors.Table) int {
+	const wideRowBytes = 512
+	var rows, bytes int64
+	for _, table := range tables {
+		rows, bytes = rows+table.EstimatedRows, bytes+table.EstimatedBytes
+	}
+	if !at.OnThisHost() || !driver.SortsKeys || rows > 0 && bytes > max(rows*wideRowBytes, 16<<20) {
 		return defaultLanes(at)
 	}
 	const notWorthALoader = 0.1

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/codec/digest"
 	"github.com/penstock/penstock/connectors"
 )
 
@@ -23,6 +24,11 @@ type loading struct {
 	// rejects counts the source's too, and keep gets the target's own.
 	rejects allowance
 	keep    func(connectors.Reject) error
+	// receipts says that tables get them as they are published.
+	receipts bool
+	dog      *watchdog
+	// places has the index in tables of each of the plan's, or -1.
+	places []int
 	// startLoader is set by run, and called with mu held.
 	startLoader func()
 
@@ -32,9 +38,12 @@ type loading struct {
 	queued     []int // the tables that have batches waiting, oldest first
 	finishable []int
 	unfinished int
+	whole      bool
 	// Loaders that are open or opening, how many of them have no work, and the limit.
 	loaders, idle, mostLoaders int
 	behind                     stopwatch
+	// stale has the tables whose ledgers were found to be of no use.
+	stale []connectors.TableName
 }
 
 type tableWork struct {
@@ -43,23 +52,41 @@ type tableWork struct {
 	// Rows that came, that loaders took, that were set aside, and that the target says it stored.
 	received, taken, rejected, stored int64
 	// runs are open on the table, and waiting of them for a batch.
-	runs, waiting   int
-	ended, finished bool
+	runs, waiting int
+	// unread counts the source's own rejects.
+	unread   int64
+	end      *connectors.End
+	finished bool
+
+	// ledgered says that its runs are recorded.
+	ledgered bool
+	ledger   ledger
+	// audited is the digest of the stored rows, if there is an audit.
+	audit   *audit
+	audited digest.Sum
 }
+
+func (t *tableWork) verbatim() bool { return t.TakesVerbatim && !t.Upsert && t.audit == nil }
 
 type queuedBatch struct {
 	*codec.Batch
 	// first is the number of the table's rows that came before.
 	first int64
+	piece connectors.Piece
 }
 
-func newLoading(target connectors.Target, loads []*connectors.Load, loaders int, plan connectors.Plan) *loading {
+// newLoading takes loads that are at those places of a plan.
+func newLoading(target connectors.Target, loads []*connectors.Load, places []int, plan connectors.Plan, dog *watchdog) *loading {
 	l := &loading{
-		target: target, allowEmpty: plan.AllowEmpty, rejects: allowance{most: plan.MaxRejects}, changed: make(chan struct{}),
-		tables: make([]tableWork, len(loads)), unfinished: len(loads), mostLoaders: max(loaders, 1),
+		target: target, allowEmpty: plan.AllowEmpty, rejects: allowance{most: plan.MaxRejects}, dog: dog, changed: make(chan struct{}),
+		tables: make([]tableWork, len(loads)), places: slices.Repeat([]int{-1}, places[len(places)-1]+1), unfinished: len(loads),
 	}
 	for i, load := range loads {
-		l.tables[i].Load = load
+		t := &l.tables[i]
+		if t.Load, l.places[places[i]] = load, i; plan.Checksum {
+			t.audit = &audit{table: t, dog: dog}
+			load.Audit = t.audit
+		}
 	}
 	return l
 }
@@ -73,6 +100,7 @@ func (l *loading) run(ctx context.Context, in *connectors.Queue) error {
 		for {
 			item, err := in.Pop(ctx)
 			if err == io.EOF {
+				l.change(func() { l.whole = true })
 				return nil
 			} else if err == nil {
 				l.change(func() { err = l.add(item) })
@@ -82,7 +110,7 @@ func (l *loading) run(ctx context.Context, in *connectors.Queue) error {
 			}
 		}
 	})
-	err := group.Wait()
+	err := l.blameStale(group.Wait())
 	l.change(func() {
 		for _, table := range l.queued {
 			for _, b := range l.tables[table].batches {
@@ -136,30 +164,52 @@ func (l *loading) grow() {
 }
 
 func (l *loading) add(item connectors.Item) error {
-	t := &l.tables[item.Table]
-	if item.Reject != nil {
-		return l.rejects.spend(func() error { return fmt.Errorf("table %s: the source set another row aside", t.Name) })
-	}
-	if item.Batch != nil {
-		if len(t.batches) == 0 {
-			l.queued = append(l.queued, item.Table)
-		}
-		t.batches = append(t.batches, queuedBatch{item.Batch, t.received})
-		if t.received += int64(item.Batch.Rows); len(t.batches) > t.waiting {
-			l.grow()
-		}
+	if item.Table >= len(l.places) || l.places[item.Table] < 0 {
+		item.Release()
 		return nil
 	}
-	if item.Rows != t.received {
-		return fmt.Errorf("table %s: the source read %d rows, but %d arrived", t.Name, item.Rows, t.received)
+	index := l.places[item.Table]
+	t := &l.tables[index]
+	var err error
+	switch {
+	case item.Reject != nil:
+		t.unread++
+		return l.rejects.spend(func() error { return fmt.Errorf("table %s: the source set another row aside", t.Name) })
+	case item.End == nil:
+		err = l.addPiece(index, item)
+	case t.ledger.unmet != 0:
+		err = errStale
+	case item.End.Rows != t.received:
+		return fmt.Errorf("table %s: the source read %d rows, but %d arrived", t.Name, item.End.Rows, t.received)
+	default:
+		t.end = item.End
+		l.offerFinish(index)
 	}
-	t.ended = true
-	l.offerFinish(item.Table)
+	if err == errStale {
+		l.stale = append(l.stale, t.Name)
+	}
+	return err
+}
+
+func (l *loading) addPiece(table int, item connectors.Item) error {
+	t := &l.tables[table]
+	first := t.received
+	t.received += int64(item.Piece.Rows)
+	if held, err := t.ledger.meet(item); held || err != nil {
+		item.Release()
+		return err
+	}
+	if len(t.batches) == 0 {
+		l.queued = append(l.queued, table)
+	}
+	if t.batches = append(t.batches, queuedBatch{item.Batch, first, item.Piece}); len(t.batches) > t.waiting {
+		l.grow()
+	}
 	return nil
 }
 
 func (l *loading) offerFinish(table int) {
-	if t := &l.tables[table]; t.ended && t.runs == 0 && len(t.batches) == 0 {
+	if t := &l.tables[table]; t.end != nil && t.runs == 0 && len(t.batches) == 0 {
 		l.finishable = append(l.finishable, table)
 	}
 }
@@ -172,6 +222,7 @@ func (l *loading) take(table int) queuedBatch {
 		l.queued = slices.DeleteFunc(l.queued, func(other int) bool { return other == table })
 	}
 	t.taken += int64(b.Rows)
+	l.dog.feed()
 	return b
 }
 
@@ -188,6 +239,7 @@ func (l *loading) serve(ctx context.Context) error {
 	}
 	defer loader.Close()
 	var sieve codec.Sieve
+	var hasher digest.Hasher
 	for {
 		var task func() error
 		err := l.await(ctx, func() bool {
@@ -196,7 +248,7 @@ func (l *loading) serve(ctx context.Context) error {
 				table := l.finishable[0]
 				l.finishable, task = l.finishable[1:], func() error { return l.finish(ctx, loader, table) }
 			case len(l.queued) > 0:
-				r := &run{loading: l, table: l.queued[0], sieve: &sieve}
+				r := &run{loading: l, table: l.queued[0], sieve: &sieve, hasher: &hasher, start: time.Now()}
 				r.unread = l.take(r.table)
 				l.tables[r.table].runs++
 				task = func() error { return r.load(ctx, loader) }
@@ -214,6 +266,7 @@ func (l *loading) serve(ctx context.Context) error {
 		if err := task(); err != nil {
 			return err
 		}
+		l.dog.feed()
 	}
 }
 
@@ -254,13 +307,42 @@ func inTable(name connectors.TableName, err error) error {
 	return fmt.Errorf("table %s: %w", name, err)
 }
 
-func (l *loading) progress() ([]connectors.Progress, time.Duration) {
+// progress fills in the tables' places among all, and returns Status.Behind.
+func (l *loading) progress(all []connectors.Progress) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	tables := make([]connectors.Progress, len(l.tables))
-	for i := range l.tables {
-		t := &l.tables[i]
-		tables[i] = connectors.Progress{Rows: t.taken - t.rejected, Rejected: t.rejected, Finished: t.finished}
+	for place, i := range l.places {
+		if i >= 0 {
+			t := &l.tables[i]
+			all[place] = connectors.Progress{Rows: t.Kept + t.taken - t.rejected, Kept: t.Kept, Rejected: t.rejected, Finished: t.finished}
+		}
 	}
-	return tables, l.behind.read()
+	return l.behind.read()
+}
+
+// waitsForRows reports whether the target has done all that it was given, and more is to come.
+func (l *loading) waitsForRows() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	resting := l.idle
+	for i := range l.tables {
+		resting += l.tables[i].waiting
+	}
+	return l.loaders > 0 && resting >= l.loaders && len(l.queued)+len(l.finishable) == 0 && (l.unfinished > 0 || !l.whole)
+}
+
+func (l *loading) any(is func(*tableWork) bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.tables {
+		if is(&l.tables[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *loading) hasRuns() bool { return l.any(func(t *tableWork) bool { return t.runs > 0 }) }
+func (l *loading) hasLedgers() bool {
+	return l.any(func(t *tableWork) bool { return t.ledgered && t.stored > 0 })
 }

@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/remote"
@@ -49,12 +52,21 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 		}
 		return e.Rejects.Add(*r.Row)
 	}
-	final, err := e.Client(&Job{}).Run(ctx, runner, text, keep, WatchInterval(0), func(text json.RawMessage) {
-		report = Report{}
-		if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
-			watch(report)
+	var final bool
+	var patience patience
+	client, caller := e.Client(&Job{StallTimeout: job.StallTimeout}), rand.Text()
+	for heard := int64(0); ; time.Sleep(firstPause * 5) { // the copy goes on while its caller is cut off
+		final, err = client.Run(ctx, runner, caller, text, keep, WatchInterval(0), func(text json.RawMessage) {
+			report, heard = Report{}, heard+1
+			if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
+				watch(report)
+			}
+		})
+		patience.reached = heard > 0
+		if ctx.Err() != nil || !errors.Is(err, connectors.ErrTransient) || !patience.allows(heard, job.retryFor()) {
+			break
 		}
-	})
+	}
 	switch {
 	case !final:
 		return Failed(err)

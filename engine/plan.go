@@ -175,7 +175,14 @@ func renameTable(table *connectors.Table, renames map[connectors.TableName]renam
 
 // CheckPlan refuses a plan that makes no sense, as one from a caller may.
 func CheckPlan(plan connectors.Plan) error {
-	if len(plan.Tables) == 0 {
+	if strings.Trim(plan.Receipt, "0123456789abcdef") != "" || len(plan.Receipt) > 32 {
+		return fmt.Errorf("the plan's receipt is malformed")
+	} else if plan.Chore != "" { // which has only the names of tables
+		if !slices.Contains([]connectors.Chore{connectors.Settle, connectors.Forget, connectors.List, connectors.Clear}, plan.Chore) {
+			return fmt.Errorf("there is no chore %q", plan.Chore)
+		}
+		return nil
+	} else if len(plan.Tables) == 0 {
 		return fmt.Errorf("the plan has no tables")
 	}
 	seen := map[connectors.TableName]bool{}

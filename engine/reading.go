@@ -1,15 +1,20 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/codec/digest"
 	"github.com/penstock/penstock/connectors"
 )
 
@@ -19,9 +24,15 @@ const readerPause = 30 * time.Millisecond
 // errEnough stops a source that would read on past --limit.
 var errEnough = errors.New("the limit is reached")
 
+// When the targets are to be tried again, a reader has this long to end its chunk.
+const chunkGrace = 5 * time.Second
+
 // reading is the state that a feed's readers share.
 type reading struct {
 	*feed
+	needs connectors.Needs
+	// wanted ends when the targets have stopped. Readers then only finish their chunks.
+	wanted    context.Context
 	out       *connectors.Queue
 	nextChunk atomic.Int64
 	// allTaken is closed when the first reader, which never pauses, has ended.
@@ -30,21 +41,59 @@ type reading struct {
 	rejects  allowance
 }
 
-// tableReading counts the rows that the source gave, and those that were passed on.
-type tableReading struct{ chunksLeft, given, passed, fixed atomic.Int64 }
+type tableReading struct {
+	// given counts the rows that the source gave, before they were shaped.
+	given atomic.Int64
 
-func (f *feed) Stream(ctx context.Context, out *connectors.Queue) error {
-	r := &reading{feed: f, out: out, allTaken: make(chan struct{}), tables: make([]tableReading, len(f.snapshot.Tables))}
+	mu         sync.Mutex
+	chunksLeft int
+	end        connectors.End
+}
+
+// chunkRead lets a later try pass over a chunk that its targets hold, unread.
+type chunkRead struct {
+	connectors.End
+	pieces   []connectors.Piece
+	verbatim bool
+}
+
+func (f *feed) Stream(ctx context.Context, needs connectors.Needs, out *connectors.Queue) error {
+	if len(needs) != len(f.snapshot.Tables) {
+		return errors.New("the needs are not those of the source's tables")
+	}
+	r := &reading{feed: f, needs: needs, wanted: ctx, out: out, allTaken: make(chan struct{}), tables: make([]tableReading, len(needs))}
 	f.reading, r.rejects.most = r, f.selection.MaxRejects
 	for _, chunk := range f.snapshot.Chunks {
-		r.tables[chunk.Table].chunksLeft.Add(1)
-	}
-	for i := range r.tables {
-		if r.tables[i].chunksLeft.Load() == 0 {
-			out.Push(connectors.Item{Table: i})
+		if needs[chunk.Table].Wanted() {
+			r.tables[chunk.Table].chunksLeft++
 		}
 	}
-	first, err := f.source.Reader(ctx)
+	for i := range r.tables {
+		if r.tables[i].chunksLeft == 0 {
+			out.Push(connectors.Item{Table: i, End: &connectors.End{}})
+		}
+	}
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		if f.onServer && errors.Is(context.Cause(ctx), connectors.ErrTransient) {
+			select {
+			case <-time.After(chunkGrace):
+			case <-working.Done():
+			}
+		}
+		stop()
+	})()
+	heldUp := func() bool { return f.room.Batches.Free() < f.room.Batches.Size()/2 }
+	err := f.dog.guard(working, f.selection.Stall, heldUp, notAsked, r.readAll)
+	if err != nil && (f.onServer || ctx.Err() == nil) {
+		f.unusable.Store(true)
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (r *reading) readAll(ctx context.Context) error {
+	first, err := r.source.Reader(ctx)
 	if err != nil {
 		return err
 	}
@@ -53,12 +102,12 @@ func (f *feed) Stream(ctx context.Context, out *connectors.Queue) error {
 		defer close(r.allTaken)
 		return r.readChunks(ctx, first, 0)
 	})
-	for rank := 1; rank < min(f.snapshot.Readers, len(f.snapshot.Chunks)); rank++ {
+	for rank := 1; rank < min(r.snapshot.Readers, len(r.snapshot.Chunks)); rank++ {
 		group.Go(func() error {
 			if !r.awaitNeed(ctx, rank, true) {
 				return nil
 			}
-			reader, err := f.source.Reader(ctx)
+			reader, err := r.source.Reader(ctx)
 			if err != nil {
 				return nil // a source that is short of connections is read by fewer
 			}
@@ -88,72 +137,120 @@ func (r *reading) awaitNeed(ctx context.Context, rank int, starting bool) bool {
 func (r *reading) readChunks(ctx context.Context, reader connectors.Reader, rank int) error {
 	defer reader.Close()
 	var shaper shaper
-	for r.awaitNeed(ctx, rank, false) {
+	var hasher digest.Hasher
+	for r.wanted.Err() == nil && r.awaitNeed(ctx, rank, false) {
 		next := int(r.nextChunk.Add(1)) - 1
 		if next >= len(r.snapshot.Chunks) {
 			break
 		}
-		chunk := r.snapshot.Chunks[next]
-		if err := r.readChunk(ctx, reader, chunk, &shaper); err != nil && !errors.Is(err, errEnough) {
-			return inTable(r.contents.Tables[chunk.Table].Name, err)
+		c := chunkReading{reading: r, Chunk: r.snapshot.Chunks[next], shaper: &shaper, hasher: &hasher}
+		need, plain := r.needs[c.Table], r.selection.Limit == nil && r.selection.MaxRejects == 0
+		if c.Verbatim = need.Verbatim && plain && !r.shapes[c.Table].changes; !need.Wanted() {
+			continue
 		}
-		if t := &r.tables[chunk.Table]; t.chunksLeft.Add(-1) == 0 {
-			r.out.Push(connectors.Item{Table: chunk.Table, Rows: t.passed.Load(), Fixed: t.fixed.Load()})
+		if known := r.chunks[next]; known != nil && known.verbatim == c.Verbatim &&
+			!slices.ContainsFunc(known.pieces, func(piece connectors.Piece) bool { return !need.Holds(piece) }) {
+			for c.read = *known; len(c.read.pieces) > 0; c.read.pieces = c.read.pieces[1:] {
+				r.out.Push(connectors.Item{Table: c.Table, Piece: c.read.pieces[0]})
+			}
+		} else if err := c.readWith(ctx, reader); err != nil && !errors.Is(err, errEnough) {
+			return inTable(r.contents.Tables[c.Table].Name, err)
+		} else if c.read.verbatim = c.Verbatim; plain && need.Digests && r.wanted.Err() == nil {
+			r.chunks[next] = &c.read
 		}
+		r.endChunk(c.Table, c.read.End)
 	}
 	return nil
 }
 
-func (r *reading) readChunk(ctx context.Context, reader connectors.Reader, chunk connectors.Chunk, shaper *shaper) error {
-	t, shape, limit := &r.tables[chunk.Table], &r.shapes[chunk.Table], r.selection.Limit
+func (r *reading) endChunk(table int, chunk connectors.End) {
+	r.dog.feed()
+	t := &r.tables[table]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.end = connectors.End{Rows: t.end.Rows + chunk.Rows, Bytes: t.end.Bytes + chunk.Bytes, Fixed: t.end.Fixed + chunk.Fixed, Digest: t.end.Digest.Plus(chunk.Digest)}
+	if t.chunksLeft--; t.chunksLeft == 0 && r.wanted.Err() == nil {
+		r.out.Push(connectors.Item{Table: table, End: &t.end})
+	}
+}
+
+// chunkReading is one reader at one chunk.
+type chunkReading struct {
+	*reading
+	connectors.Chunk
+	shaper *shaper
+	hasher *digest.Hasher
+	read   chunkRead
+}
+
+func (c *chunkReading) readWith(ctx context.Context, reader connectors.Reader) error {
+	t, shape, limit := &c.tables[c.Table], &c.shapes[c.Table], c.selection.Limit
 	if limit != nil && t.given.Load() >= *limit {
 		return errEnough
 	}
-	types, budget := shape.read, r.room.Batches
-	if chunk.Verbatim = r.verbatim[chunk.Table]; chunk.Verbatim {
+	types, budget := shape.read, c.room.Batches
+	if c.Verbatim {
 		types = nil
 	} else if shape.changes {
-		budget = r.raw
+		budget = c.raw
 	}
-	builder := codec.NewBuilder(ctx, budget, types, r.room.BatchBytes, func(b *codec.Batch) error {
+	builder := codec.NewBuilder(ctx, budget, types, c.room.BatchBytes, func(b *codec.Batch) error {
+		if c.dog.feed(); c.wanted.Err() != nil {
+			b.Release()
+			return context.Cause(ctx)
+		}
 		given := t.given.Add(int64(b.Rows))
 		first := given - int64(b.Rows)
 		if limit != nil && given > *limit {
 			b.Rows = int(max(*limit-first, 0))
 			b.Seal()
 		}
-		if err := r.pass(ctx, chunk.Table, queuedBatch{b, first}, shaper); err != nil {
+		if err := c.shape(ctx, queuedBatch{Batch: b, first: first}); err != nil {
 			return err
-		} else if limit != nil && given >= *limit && !r.hasSQL {
+		} else if limit != nil && given >= *limit && !c.hasSQL {
 			return errEnough
 		}
 		return context.Cause(ctx)
 	})
 	defer builder.Discard()
-	if err := reader.Read(ctx, chunk, builder); err != nil {
+	if err := reader.Read(ctx, c.Chunk, builder); err != nil {
 		return err
 	}
 	return builder.Flush()
 }
 
-// pass shapes a batch, and hands it on.
-func (r *reading) pass(ctx context.Context, table int, read queuedBatch, shaper *shaper) error {
-	t, shape, b := &r.tables[table], &r.shapes[table], read.Batch
-	if shape.changes || b.Rows == 0 {
-		defer read.Release()
-		var fixed int64
-		var err error
-		b, fixed, err = shaper.apply(ctx, shape, b, r.room.Batches, func(b *codec.Batch, refused *codec.ValueError) error {
-			row := badRow{&r.contents.Tables[table], queuedBatch{b, read.first}, refused, shape.casts[refused.Column].Declared}
-			return r.setAside(table, row.reject, func() error { return explained{row.explain(row.castAnother())} })
-		})
-		if t.fixed.Add(fixed); b == nil {
-			return err
-		}
+// shape shapes a batch, and passes it on.
+func (c *chunkReading) shape(ctx context.Context, read queuedBatch) error {
+	shape := &c.shapes[c.Table]
+	if !shape.changes && read.Rows > 0 {
+		c.pass(read.Batch)
+		return nil
 	}
-	t.passed.Add(int64(b.Rows))
-	r.out.Push(connectors.Item{Table: table, Batch: b})
-	return nil
+	defer read.Release()
+	b, fixed, err := c.shaper.apply(ctx, shape, read.Batch, c.room.Batches, func(b *codec.Batch, refused *codec.ValueError) error {
+		row := badRow{&c.contents.Tables[c.Table], queuedBatch{Batch: b, first: read.first}, refused, shape.casts[refused.Column].Declared}
+		return c.setAside(c.Table, row.reject, func() error { return explained{row.explain(row.castAnother())} })
+	})
+	if c.read.Fixed += fixed; b != nil {
+		c.pass(b)
+	}
+	return err
+}
+
+func (c *chunkReading) pass(b *codec.Batch) {
+	item, need := connectors.Item{Table: c.Table, Piece: connectors.Piece{Rows: b.Rows}, Batch: b}, c.needs[c.Table]
+	if need.Digests {
+		sum := c.hasher.Batch(b)
+		// With its place, a piece differs from all others even if its rows do not.
+		var id [128]byte
+		item.Piece.ID = xxh3.HashSeed(append(append(sum.Append(id[:0]), c.Part...), c.From...), uint64(c.read.Rows))
+		c.read.Digest, c.read.pieces = c.read.Digest.Plus(sum), append(c.read.pieces, item.Piece)
+	}
+	c.read.Rows, c.read.Bytes = c.read.Rows+int64(b.Rows), c.read.Bytes+b.ValueBytes()
+	if need.Holds(item.Piece) {
+		item.Release()
+	}
+	c.out.Push(item)
 }
 
 func (r *reading) setAside(table int, describe func() connectors.Reject, cause func() error) error {

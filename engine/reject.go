@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
+	"sync"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/connectors"
@@ -17,6 +21,41 @@ type Rejects interface {
 	Add(connectors.Reject) error
 	// Reset voids those so far, since the copy starts again.
 	Reset() error
+}
+
+// keptRejects passes on the rejects of all tries, each once.
+type keptRejects struct {
+	to Rejects
+
+	mu sync.Mutex
+	// kept counts those so far, and unrepeated those that this try has yet to meet again.
+	kept, unrepeated map[uint64]int
+}
+
+func (k *keptRejects) add(reject connectors.Reject) error {
+	if k.to == nil {
+		return nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	id := xxh3.HashString(asJSON([]any{reject.Table, reject.Target, reject.Values, reject.Raw}))
+	if k.unrepeated[id] > 0 {
+		k.unrepeated[id]--
+		return nil
+	} else if k.kept == nil {
+		k.kept = map[uint64]int{}
+	}
+	k.kept[id]++
+	return k.to.Add(reject)
+}
+
+// restart voids the rejects so far, unless some are of a target that has published.
+func (k *keptRejects) restart(published bool) error {
+	if k.unrepeated = maps.Clone(k.kept); published || k.kept == nil {
+		return nil
+	}
+	k.kept, k.unrepeated = nil, nil
+	return k.to.Reset()
 }
 
 // allowance counts rejects against --max-rejects.
@@ -60,14 +99,16 @@ func place(table *connectors.Table, number int64, shown func(column int) string)
 
 func (r badRow) place() string { return place(r.table, r.batch.first+int64(r.Row)+1, r.shown) }
 
-func (r badRow) shown(column int) string {
-	switch c := &r.batch.Columns[column]; {
-	case c.Marks[r.Row] == codec.Null:
+func (r badRow) shown(column int) string { return shownValue(&r.batch.Columns[column], r.Row) }
+
+func shownValue(c *codec.Column, row int) string {
+	switch {
+	case c.Marks[row] == codec.Null:
 		return "NULL"
-	case c.Marks[r.Row] == codec.Present && (c.Type.InWords() || c.Type.Kind == codec.UUID):
-		return string(c.AppendText(nil, r.Row))
+	case c.Marks[row] == codec.Present && (c.Type.InWords() || c.Type.Kind == codec.UUID):
+		return string(c.AppendText(nil, row))
 	default:
-		return connectors.Shown(c.Bytes(r.Row))
+		return connectors.Shown(c.Bytes(row))
 	}
 }
 
@@ -161,7 +202,9 @@ func (l *loading) sweep(ctx context.Context) error {
 		})
 		err := l.setAside(table, func() connectors.Reject { return newReject(&t.Table, at, reason, values) },
 			func() error { return fmt.Errorf("table %s, %s: %s", t.Name, at, reason) })
-		t.Rows--
+		if t.Rows--; t.audit != nil {
+			t.audit.swept = true
+		}
 		return cmp.Or(err, l.checkNotEmptied(t))
 	})
 }

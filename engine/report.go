@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/penstock/penstock/connectors"
@@ -14,6 +15,7 @@ const (
 	ExitFailed  = 1
 	ExitUsage   = 2
 	ExitPartial = 3
+	ExitDiffers = 4
 )
 
 // Report is how far a copy has come or, once it has ended, how it went.
@@ -32,8 +34,10 @@ type Report struct {
 	Source     string `json:"source,omitempty"`
 	DryRun     bool   `json:"dry_run,omitempty"`
 	// Notes are about the source, and Caveats say how it falls short of one snapshot.
-	Caveats []string       `json:"caveats,omitempty"`
-	Notes   []string       `json:"notes,omitempty"`
+	Caveats []string `json:"caveats,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	// Retries has the faults after which the copy tried again.
+	Retries []string       `json:"retries,omitempty"`
 	Targets []TargetReport `json:"targets"`
 }
 
@@ -41,7 +45,9 @@ type Report struct {
 type TargetReport struct {
 	Target string `json:"target"`
 	// OK says that the target has published all its tables.
-	OK     bool     `json:"ok"`
+	OK bool `json:"ok"`
+	// Partly says that it has published only the tables without an Error.
+	Partly bool     `json:"partly,omitempty"`
 	Error  string   `json:"error,omitempty"`
 	Method string   `json:"method,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
@@ -68,6 +74,11 @@ type TableReport struct {
 	Rejected int64  `json:"rejected"`
 	// Loaded is 0 in the end, unless the target has published.
 	Loaded int64 `json:"loaded"`
+	// Kept counts the loaded rows that an earlier try had sent. Earlier says that an earlier run published the table.
+	Kept    int64 `json:"kept,omitempty"`
+	Earlier bool  `json:"earlier,omitempty"`
+	// Error is why --keep-going left the table out.
+	Error string `json:"error,omitempty"`
 	// Fixed counts the values that --fix changed.
 	Fixed int64 `json:"fixed,omitempty"`
 	// Expected and Stage are set only while the copy runs, or in a dry run. Expected is 0 if unknown.
@@ -98,64 +109,90 @@ func (c *copying) report() Report {
 	r := Report{
 		Seconds: elapsed.Round(time.Millisecond).Seconds(), LinkBytes: traffic.Bytes,
 		Source: c.source.String(), DryRun: c.job.DryRun, Notes: c.contents.Notes, Caveats: c.contents.Caveats,
-		Targets: make([]TargetReport, len(c.targets)),
+		Bytes: c.bytes, Retries: slices.Clone(c.retries),
 	}
-	for i, at := range c.targets {
-		r.Targets[i] = TargetReport{Target: at.String(), Tables: []TableReport{}}
-	}
-	if c.fanout == nil {
-		return r
-	}
-	statuses := c.fanout.Status()
-	read, bytes := c.fanout.Read()
-	for _, g := range c.groups {
-		for _, i := range g.targets {
-			c.describe(&r.Targets[i], statuses[0], read)
-			statuses = statuses[1:]
+	trying := map[*destination]TargetReport{}
+	if c.fanout != nil {
+		statuses, read := c.fanout.Status(), c.fanout.Read()
+		r.Bytes = 0
+		for _, table := range read {
+			r.Bytes += table.Bytes
+		}
+		for i, d := range slices.Concat(c.groups...) {
+			trying[d] = c.describe(d, statuses[i], read)
 		}
 	}
-	if r.Bytes = bytes; !r.DryRun {
+	for _, d := range c.targets {
+		target, now := trying[d]
+		if !now {
+			target = d.report
+			target.Tables = slices.Clone(target.Tables)
+		}
+		r.Targets = append(r.Targets, target)
+	}
+	if !r.DryRun && c.plan.Tables != nil {
 		r.Bottleneck, r.Advice = bottleneck(&c.job, elapsed, cpuTime()-c.cpuAtStart, traffic, r.Targets)
 	}
 	return r
 }
 
-func (c *copying) describe(target *TargetReport, status connectors.Status, read []connectors.Progress) {
-	target.OK, target.Method, target.Notes = status.Ended() && status.Failure == nil, status.Method, status.Notes
-	target.Caveats, target.Plan = status.Caveats, status.Preview
-	if target.Status = status; status.Failure != nil {
+func (c *copying) describe(d *destination, status connectors.Status, read []TableRead) TargetReport {
+	target := TargetReport{
+		Target: d.at.String(), OK: status.Ended() && status.Failure == nil, Method: status.Method, Notes: status.Notes,
+		Caveats: status.Caveats, Plan: status.Preview, Tables: []TableReport{}, Status: status,
+	}
+	if status.Failure != nil {
 		target.Error = status.Failure.Message
+	} else if target.OK && d.without != nil {
+		target.OK, target.Partly, target.Error = false, true, d.failures[0]
+	}
+	if status.Suspended {
+		target.Notes = append(slices.Clip(target.Notes),
+			"the rows that were loaded are kept under a hidden name: the same command goes on from there, and `penstock unfinished --clear` removes them")
 	}
 	for i, read := range read {
-		from := c.contents.Tables[i]
-		table := TableReport{
-			Table: from.Name.String(), Read: read.Rows + read.Rejected, Rejected: read.Rejected, Fixed: read.Fixed,
-			Expected: from.EstimatedRows, Stage: Waiting,
-		}
-		if into := c.plan.Tables[i].Name.String(); into != table.Table {
-			table.Into = into
-		}
-		if read.Finished || table.Expected > 0 && table.Expected < read.Rows {
-			table.Expected = read.Rows
-		}
-		if status.Tables != nil {
-			table.Rejected += status.Tables[i].Rejected
-			switch table.Loaded = status.Tables[i].Rows; {
-			case status.Tables[i].Finished:
-				table.Stage = Finished
-			case read.Finished && table.Loaded+table.Rejected == table.Read:
-				table.Stage = Finishing
-			case read.Rows > 0:
-				table.Stage = Loading
-			}
+		table := c.describeTable(i, read, status)
+		if at := slices.Index(d.without, c.plan.Tables[i].Name); at >= 0 {
+			table.Error, table.Stage = d.failures[at], Waiting
 		}
 		target.Tables = append(target.Tables, table)
 	}
+	return target
+}
+
+func (c *copying) describeTable(index int, read TableRead, status connectors.Status) TableReport {
+	from := c.contents.Tables[index]
+	table := TableReport{
+		Table: from.Name.String(), Read: read.Rows + read.Rejected, Rejected: read.Rejected, Fixed: read.Fixed,
+		Expected: from.EstimatedRows, Stage: Waiting,
+	}
+	if into := c.plan.Tables[index].Name.String(); into != table.Table {
+		table.Into = into
+	}
+	if read.Ended || table.Expected > 0 && table.Expected < read.Rows {
+		table.Expected = read.Rows
+	}
+	if status.Tables == nil {
+		return table
+	}
+	own := status.Tables[index]
+	table.Loaded, table.Rejected, table.Kept, table.Earlier = own.Rows, table.Rejected+own.Rejected, own.Kept, own.Earlier
+	switch {
+	case own.Receipt:
+		table.Read, table.Rejected, table.Stage = own.Rows+own.Rejected, own.Rejected, Finished
+	case own.Finished:
+		table.Stage = Finished
+	case read.Ended && table.Loaded+table.Rejected == table.Read:
+		table.Stage = Finishing
+	case read.Rows > 0:
+		table.Stage = Loading
+	}
+	return table
 }
 
 // ended makes the report final. Err is what stopped the whole copy, if anything.
 func (r Report) ended(ctx context.Context, err error) Report {
-	published, usage := 0, errors.Is(err, connectors.ErrUsage)
+	published, partly, usage := 0, false, errors.Is(err, connectors.ErrUsage)
 	if ctx.Err() != nil {
 		r.Error = "the copy was interrupted"
 	} else if err != nil {
@@ -168,15 +205,15 @@ func (r Report) ended(ctx context.Context, err error) Report {
 			if table.Stage = ""; !r.DryRun {
 				table.Expected = 0
 			}
-			if !target.OK {
-				table.Loaded = 0
+			if !target.OK && !target.Partly {
+				table.Loaded, table.Kept = 0, 0
 			}
 		}
 		if target.OK {
 			published++
-		} else if failure := target.Status.Failure; failure == nil || failure.Stopped {
+		} else if failure := target.Status.Failure; !target.Partly && (failure == nil || failure.Is(connectors.ErrStopped)) {
 			target.Error = connectors.ErrStopped.Error()
-		} else if usage = usage || failure.Usage; r.Error == "" {
+		} else if partly, usage = partly || target.Partly, usage || failure.Is(connectors.ErrUsage); r.Error == "" {
 			r.Error = "target " + target.Target + ": " + target.Error
 		}
 	}
@@ -184,7 +221,7 @@ func (r Report) ended(ctx context.Context, err error) Report {
 	case published > 0 && published == len(r.Targets):
 		r.OK, r.Error = true, ""
 		return r
-	case published > 0 && !r.DryRun:
+	case (published > 0 || partly) && !r.DryRun:
 		r.Exit = ExitPartial
 	case usage:
 		r.Exit, r.Bottleneck, r.Advice = ExitUsage, "", ""

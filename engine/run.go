@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/penstock/penstock/codec"
+	"github.com/penstock/penstock/codec/digest"
 	"github.com/penstock/penstock/connectors"
 )
 
 // run is the batches of one table that one loader stores in one go. It lasts
-// until the table ends, or it has nothing to do while other work waits.
+// until the table ends, it has nothing to do while other work waits, or it is time to commit.
 type run struct {
 	*loading
 	table int
@@ -18,6 +20,11 @@ type run struct {
 	// unread is the batch that the run began with, and lent the loader's latest.
 	unread, lent queuedBatch
 	over         bool
+	start        time.Time
+	// ledger sums up the run so far. Hashes are those of the lent rows, under an audit.
+	ledger ledgerRow
+	hasher *digest.Hasher
+	hashes []digest.Sum
 }
 
 func (r *run) load(ctx context.Context, loader connectors.Loader) error {
@@ -40,6 +47,7 @@ func (r *run) load(ctx context.Context, loader connectors.Loader) error {
 	}
 	r.change(func() {
 		t.stored, t.runs, r.idle = t.stored+stored, t.runs-1, r.idle+1
+		t.audited = t.audited.Plus(r.ledger.Audit)
 		r.offerFinish(r.table)
 	})
 	return nil
@@ -56,20 +64,36 @@ func (r *run) release(b *queuedBatch) {
 }
 
 func (r *run) Next(ctx context.Context) (*codec.Batch, error) {
-	for {
+	for t := &r.tables[r.table]; ; {
 		r.release(&r.lent)
+		r.over = r.over || t.ledgered && time.Since(r.start) > runTime
 		if r.lent, r.unread = r.unread, r.lent; r.lent.Batch == nil && !r.over {
 			if err := r.wait(ctx); err != nil {
 				return nil, err
 			}
 		}
-		if r.over = r.lent.Batch == nil; r.over || len(r.lent.Columns) == 0 { // which is verbatim
+		if r.over = r.lent.Batch == nil; r.over {
+			return nil, nil
+		} else if t.ledgered {
+			r.ledger.add(r.lent.piece)
+		}
+		if len(r.lent.Columns) == 0 { // which is verbatim
 			return r.lent.Batch, nil
+		} else if t.audit != nil {
+			r.hashes = r.hasher.Rows(r.lent.Batch, t.audit.fields)
+			r.ledger.Audit = r.ledger.Audit.Plus(digest.Total(r.hashes))
 		}
 		if good, err := r.sieve.Sift(r.lent.Batch, r.tables[r.table].Domains, r.refuse); err != nil || good.Rows > 0 {
 			return good, err
 		}
 	}
+}
+
+func (r *run) Ledger() *connectors.Entry {
+	if t := &r.tables[r.table]; t.ledgered {
+		return r.ledger.entry(t.Name)
+	}
+	return nil
 }
 
 func (r *run) wait(ctx context.Context) error {
@@ -80,7 +104,7 @@ func (r *run) wait(ctx context.Context) error {
 		if len(t.batches) > 0 {
 			r.lent = r.take(r.table)
 			return true
-		} else if t.ended {
+		} else if t.end != nil {
 			return true
 		}
 		if len(r.finishable) > 0 || slices.ContainsFunc(r.queued, unattended) {
@@ -139,6 +163,9 @@ func (r *run) tryAll(ctx context.Context, trier connectors.Trier) (stored int64,
 // refuse sets aside a row of the lent batch, if one more may be.
 func (r *run) refuse(refused *codec.ValueError) error {
 	row := r.badRow(refused)
+	if r.hashes != nil {
+		r.ledger.Audit = r.ledger.Audit.Minus(r.hashes[refused.Row])
+	}
 	if err := r.setAside(r.table, row.reject, func() error { return r.explain(row) }); err != nil {
 		return explained{err}
 	}

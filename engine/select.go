@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -45,6 +46,29 @@ func chooseTables(listing connectors.Listing, selection connectors.Selection) ([
 		return nil, fmt.Errorf("--exclude leaves no table to copy")
 	}
 	return chosen, nil
+}
+
+// findTables looks for the tables that a copy would have made. A single file has
+// the name that the user gave it, whatever its table's was.
+func findTables(listing connectors.Listing, wanted []connectors.TableName, isDatabase bool) (found, missing []connectors.TableName) {
+	if !isDatabase && len(wanted) == 1 && len(listing.Tables) == 1 {
+		return listing.Tables, nil
+	}
+	plain := func(name connectors.TableName) string {
+		return strings.TrimPrefix(name.String(), listing.DefaultSchema+".")
+	}
+	exact, folded := map[string]connectors.TableName{}, map[string]connectors.TableName{}
+	for _, name := range slices.Concat(listing.Tables, listing.Others) {
+		exact[plain(name)], folded[strings.ToLower(plain(name))] = name, name
+	}
+	for _, name := range wanted {
+		if have := cmp.Or(exact[plain(name)], folded[strings.ToLower(plain(name))]); have.Name != "" {
+			found = append(found, have)
+		} else {
+			missing = append(missing, name)
+		}
+	}
+	return found, missing
 }
 
 // matches returns the tables that a name or glob stands for. Letter case counts

@@ -39,5 +39,8 @@ func dial(ctx context.Context, address string, config Config) (*Link, error) {
 		conn.Close()
 		return nil, err
 	}
+	if config.Silence > 0 {
+		session.hasty = patience - min(max(int(config.Silence/heartbeat), 2), patience)
+	}
 	return startOnSocket(conn.(*net.TCPConn), session, config.Rate)
 }

@@ -32,7 +32,10 @@ var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSH
 
 // session is the outcome of a handshake.
 type session struct {
-	dialed  bool
+	dialed bool
+	// hasty is how many heartbeats less than patience it waits.
+	hasty   int
+	key     Key // only a listener's
 	out, in cipher
 }
 
@@ -134,7 +137,9 @@ func respond(conn net.Conn, keys []Key) (session, error) {
 			return session{}, err
 		}
 		if _, _, _, err := state.ReadMessage(nil, hello[:]); err == nil {
-			return challenge(conn, state)
+			s, err := challenge(conn, state)
+			s.key = key
+			return s, err
 		}
 	}
 	refuse(conn, statusWrongKey)

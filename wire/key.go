@@ -31,25 +31,45 @@ func (Key) Format(f fmt.State, _ rune) { io.WriteString(f, hiddenKey) }
 // LogValue hides the key from slog.
 func (Key) LogValue() slog.Value { return slog.StringValue(hiddenKey) }
 
-// ParseKeys reads a key file: one key a line, with blank lines and # comments.
+// Grant is a line of a key file: a key and, if it is limited to them, a node's names.
+type Grant struct {
+	Key   Key
+	Names []string
+}
+
+// ParseGrants reads a key file: one grant a line, with blank lines and # comments.
 // Its errors never quote the text.
-func ParseKeys(text string) ([]Key, error) {
-	var keys []Key
+func ParseGrants(text string) (grants []Grant, err error) {
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
+		words := strings.Fields(strings.ReplaceAll(line, ",", " "))
+		if len(words) == 0 {
 			continue
 		}
-		key, err := hex.DecodeString(line)
+		key, err := hex.DecodeString(words[0])
 		if err != nil || len(key) != len(Key{}) {
 			return nil, fmt.Errorf("line %d is not a link key of 64 hexadecimal digits; make one with `penstock keygen`", i+1)
 		}
-		keys = append(keys, Key(key))
+		grants = append(grants, Grant{Key: Key(key), Names: append([]string(nil), words[1:]...)})
 	}
-	if err := checkKeys(keys); err != nil {
+	return grants, checkKeys(KeysOf(grants))
+}
+
+// KeysOf returns the keys of grants.
+func KeysOf(grants []Grant) (keys []Key) {
+	for _, grant := range grants {
+		keys = append(keys, grant.Key)
+	}
+	return keys
+}
+
+// ParseKeys is ParseGrants for a caller, to whom names mean nothing.
+func ParseKeys(text string) ([]Key, error) {
+	grants, err := ParseGrants(text)
+	if err != nil {
 		return nil, err
 	}
-	return keys, nil
+	return KeysOf(grants), nil
 }
 
 func checkKeys(keys []Key) error {

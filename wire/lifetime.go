@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	errSilent     = fmt.Errorf("%w: nothing heard from the peer for %v", ErrLost, patience*heartbeat)
+	errSilent     = fmt.Errorf("%w: nothing heard from the peer", ErrLost)
 	errNotReading = fmt.Errorf("%w: the peer has stopped reading", ErrLost)
 )
 
@@ -123,8 +123,8 @@ func (l *Link) keepAlive() {
 			heard, silentBeats = received, 0
 		}
 		l.mu.Lock()
-		if silentBeats == patience {
-			l.end(errSilent, abruptly)
+		if silentBeats == patience-l.session.hasty {
+			l.end(fmt.Errorf("%w for %v", errSilent, time.Duration(silentBeats)*heartbeat), abruptly)
 		} else if l.control.len == 0 {
 			l.enqueue(frame{kind: kindPing})
 		}

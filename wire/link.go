@@ -107,6 +107,9 @@ func (l *Link) Err() error {
 	return l.err
 }
 
+// Key is the one that the dialer of an accepted link holds.
+func (l *Link) Key() Key { return l.session.key }
+
 // RemoteAddr is the peer's address.
 func (l *Link) RemoteAddr() string { return l.conn.RemoteAddr().String() }
 

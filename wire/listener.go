@@ -132,7 +132,11 @@ func (l *Listener) admit(conn net.Conn) {
 
 func (l *Listener) authenticate(conn net.Conn) (*Link, error) {
 	stop := context.AfterFunc(l.open, func() { conn.Close() })
-	session, err := respond(conn, l.config.Keys)
+	keys := l.config.Keys
+	if l.config.Accepts != nil {
+		keys = l.config.Accepts()
+	}
+	session, err := respond(conn, keys)
 	stop()
 	l.removeStranger(conn)
 	if err != nil {

@@ -16,6 +16,11 @@ import (
 type Config struct {
 	// Keys are the link keys: Dial uses the first, and Listen accepts any.
 	Keys []Key
+	// Accepts, if set, stands in for Keys at each handshake of a Listener.
+	Accepts func() []Key
+	// Silence, if set, shortens the time after which a dialer takes a silent peer
+	// for lost, to no less than two heartbeats.
+	Silence time.Duration
 	// Rate limits the bytes that this end sends, framing included. It may be nil.
 	Rate *flowctl.Rate
 	// Log is told of the connections that a Listener refuses. It may be nil.

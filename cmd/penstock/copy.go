@@ -37,31 +37,30 @@ Examples:
   penstock copy env:SHOP_URL penstock://dc2:7420/pg penstock://dc2:7420/maria --key-file link.key
   penstock copy penstock://dc1:7420/shop penstock://dc2:7420/pg --on dc1:7420 --key-file link.key
 
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 some targets published and others not.
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 some targets or tables published and others not.
+After a failure or a crash, the same command finishes the copy.
 `
 
 func copyCommand(ctx context.Context, args []string) int {
 	var job engine.Job
 	f := newFlags("copy", copyHelp)
-	f.StringSliceVarP(&job.Tables, "tables", "t", nil, "`NAMES` or globs such as 'sales.*' (default: every table of the default schema)")
-	f.StringSliceVar(&job.Exclude, "exclude", nil, "`NAMES` or globs of tables to leave out")
-	f.StringVar(&job.Query, "query", "", "read the result of one `SELECT` in place of tables; --into names it")
-	f.StringSliceVar(&job.Columns, "columns", nil, "`NAMES` of the columns to read; TABLE.COLUMN is for one table")
-	f.StringVar(&job.Where, "where", "", "read only the rows that meet this `SQL` condition")
+	f.choosing(&job)
 	limit := f.Int64("limit", 0, "read at most `N` rows of each table; 0 copies only the schema")
-	f.BoolVar(&job.VisibleRows, "visible-rows", false, "copy what row-level security shows of a table, in place of refusing it")
-	f.StringVar(&job.Into, "into", "", "the target table's `NAME`, or a template such as 'old_{schema}.{table}'")
-	f.StringVar(&job.Names, "names", "keep", "the `STYLE` of names in the targets: keep, lower or snake")
-	f.StringArrayVar(&job.Rename, "rename", nil, "`FROM=NAME` renames a table or a column, as in 'orders.zip=postcode'")
 	f.StringSliceVar(&job.Skip, "skip", nil, "`PARTS` to leave out of new tables: "+engine.Skips())
-	f.StringArrayVar(&job.Cast, "cast", nil, "`FROM=TYPE` gives a column or a type another type, as in 'orders.zip=text' or 'tinyint(1)=boolean'")
-	f.StringSliceVar(&job.Fix, "fix", nil, "`FIXES` that change values, and are counted: "+engine.Fixes())
 	f.StringVar((*string)(&job.Mode), "mode", "create", "`MODE` for a table that holds rows: create refuses it; replace; append; upsert")
 	f.StringSliceVar(&job.PrimaryKey, "primary-key", nil, "`COLUMNS` that upsert matches on, and the key of a new table")
 	f.StringVar(&job.TargetWhere, "target-where", "", "replace only the target's rows that meet this `SQL` condition")
 	f.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty source table replace one that holds rows")
 	f.Int64Var(&job.MaxRejects, "max-rejects", 0, "set aside up to `N` bad rows for each target, in place of stopping")
 	rejects := f.String("rejects", "", "the `FILE` for those rows, as lines of JSON (default: standard error)")
+	f.StringVar(&job.Verify, "verify", "count", "the `CHECK` before publishing: count, or checksum to read the rows back")
+	f.Var(&job.Expect, "expect", "publish only if the source has these in all, as in rows=1000,bytes=52000")
+	job.RetryFor = &engine.Duration{}
+	f.DurationVar(&job.RetryFor.Duration, "retry-for", engine.DefaultRetryFor, "the `TIME` for which a cut connection or a lock is tried again")
+	f.stallTimeout(&job)
+	f.StringVar(&job.RunID, "run-id", "", "a `TEXT` that names this run: a table that was published under it is not loaded again")
+	f.BoolVar(&job.Restart, "restart", false, "discard what an unfinished run of this command has left, in place of going on from it")
+	f.BoolVar(&job.KeepGoing, "keep-going", false, "publish the tables that succeed, even if others fail")
 	f.BoolVar(&job.DryRun, "dry-run", false, "show the plan, the DDL, values that might be refused and missing grants; change nothing")
 	f.IntVar(&job.Parallel, "parallel", 0, "`N` readers, and loaders for each target (default: as many as help, up to 8)")
 	f.IntVar(&job.Loaders, "loaders", 0, "`N` loaders for each target")

@@ -76,6 +76,8 @@ func (*size) Type() string { return "SIZE" }
 type resources struct {
 	memory, rate size
 	keyFile      string
+	// grants are those of the keys that apply returned.
+	grants []wire.Grant
 }
 
 func (f flags) resources() *resources {
@@ -96,16 +98,33 @@ func (r *resources) apply() ([]wire.Key, error) {
 	}
 	// The rest of the 64 MiB allowance is for the program's own code.
 	debug.SetMemoryLimit(int64(r.memory) + 32<<20)
-	if r.keyFile != "" {
-		return remote.ReadKeys(r.keyFile)
-	}
-	text := os.Getenv("PENSTOCK_KEY")
-	if text == "" {
+	var err error
+	if text := os.Getenv("PENSTOCK_KEY"); r.keyFile != "" {
+		r.grants, err = remote.ReadGrants(r.keyFile)
+	} else if text == "" {
 		return nil, nil
+	} else if r.grants, err = wire.ParseGrants(text); err != nil {
+		err = connectors.Usagef("PENSTOCK_KEY: %w", err)
 	}
-	keys, err := wire.ParseKeys(text)
-	if err != nil {
-		return nil, connectors.Usagef("PENSTOCK_KEY: %w", err)
-	}
-	return keys, nil
+	return wire.KeysOf(r.grants), err
+}
+
+// choosing adds the flags that say which rows a source gives, and under what names.
+func (f flags) choosing(job *engine.Job) {
+	f.StringSliceVarP(&job.Tables, "tables", "t", nil, "`NAMES` or globs such as 'sales.*' (default: every table of the default schema)")
+	f.StringSliceVar(&job.Exclude, "exclude", nil, "`NAMES` or globs of tables to leave out")
+	f.StringVar(&job.Query, "query", "", "read the result of one `SELECT` in place of tables; --into names it")
+	f.StringSliceVar(&job.Columns, "columns", nil, "`NAMES` of the columns to read; TABLE.COLUMN is for one table")
+	f.StringVar(&job.Where, "where", "", "read only the rows that meet this `SQL` condition")
+	f.BoolVar(&job.VisibleRows, "visible-rows", false, "copy what row-level security shows of a table, in place of refusing it")
+	f.StringVar(&job.Into, "into", "", "the target table's `NAME`, or a template such as 'old_{schema}.{table}'")
+	f.StringVar(&job.Names, "names", "keep", "the `STYLE` of names in the targets: keep, lower or snake")
+	f.StringArrayVar(&job.Rename, "rename", nil, "`FROM=NAME` renames a table or a column, as in 'orders.zip=postcode'")
+	f.StringArrayVar(&job.Cast, "cast", nil, "`FROM=TYPE` gives a column or a type another type, as in 'orders.zip=text' or 'tinyint(1)=boolean'")
+	f.StringSliceVar(&job.Fix, "fix", nil, "`FIXES` that change values, and are counted: "+engine.Fixes())
+}
+
+func (f flags) stallTimeout(job *engine.Job) {
+	job.StallTimeout = &engine.Duration{}
+	f.DurationVar(&job.StallTimeout.Duration, "stall-timeout", engine.DefaultStallTimeout, "the `TIME` after which a source or target that makes no progress has failed")
 }

@@ -24,6 +24,8 @@ const mainHelp = `Penstock copies tables in bulk: it reads a source once, and lo
 
 Usage:
   penstock copy SOURCE TARGET [TARGET...]   copy tables
+  penstock verify SOURCE TARGET...          compare tables by value, and name the rows that differ
+  penstock unfinished TARGET                list or clear what failed copies have left
   penstock node --expose NAME=URL ...       serve databases and folders over an encrypted link
   penstock bench load|read|link ENDPOINT    time a target, a source or a link
   penstock keygen                           print a new link key
@@ -45,11 +47,13 @@ Usage:
 type command func(ctx context.Context, args []string) int
 
 var commands = map[string]command{
-	"copy":    copyCommand,
-	"node":    nodeCommand,
-	"bench":   benchCommand,
-	"keygen":  printCommand("keygen", keygenHelp, func() string { return wire.NewKey().Text() }),
-	"version": printCommand("version", "Print the version.\n", version),
+	"copy":       copyCommand,
+	"verify":     verifyCommand,
+	"unfinished": unfinishedCommand,
+	"node":       nodeCommand,
+	"bench":      benchCommand,
+	"keygen":     printCommand("keygen", keygenHelp, func() string { return wire.NewKey().Text() }),
+	"version":    printCommand("version", "Print the version.\n", version),
 }
 
 func main() {
@@ -97,7 +101,7 @@ func dispatch(ctx context.Context, args []string) int {
 	}
 	run, known := commands[args[0]]
 	if !known { // and it is not repeated, since it may be a URL with a password
-		return fail(connectors.Usagef("the first argument must be a command: copy, node, bench, keygen or version; see penstock --help"))
+		return fail(connectors.Usagef("the first argument must be a command: copy, verify, unfinished, node, bench, keygen or version; see penstock --help"))
 	}
 	return run(ctx, args[1:])
 }

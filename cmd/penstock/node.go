@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/connectors/all"
@@ -43,6 +47,9 @@ func runNode(ctx context.Context, args []string) error {
 	allowSQL := f.StringSlice("allow-sql", nil, "let callers run their own SQL in the database exposed as `NAME`, with all that its login may do")
 	peers := f.StringSlice("peer", nil, "a node at `HOST:PORT` that a copy run here with --on may dial")
 	resources := f.resources()
+	drain := f.Duration("drain", 25*time.Second, "the `TIME` that copies get to finish after SIGTERM or Ctrl-C")
+	metrics := f.String("metrics", "", "serve Prometheus metrics, with no login, at http://`HOST:PORT`/metrics")
+	logFormat := f.String("log", "text", "the `FORMAT` of the log: text or json")
 	if err := f.parseNoArguments(args); err != nil {
 		return err
 	}
@@ -52,10 +59,15 @@ func runNode(ctx context.Context, args []string) error {
 	} else if len(keys) == 0 {
 		return connectors.Usagef("a node needs a link key; make one with `penstock keygen > link.key`, and give --key-file link.key")
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	handler := map[string]slog.Handler{"text": slog.NewTextHandler(os.Stderr, nil), "json": slog.NewJSONHandler(os.Stderr, nil)}[*logFormat]
+	if handler == nil {
+		return connectors.Usagef("--log takes text or json, not %q", *logFormat)
+	}
+	log := slog.New(handler)
+	keyFile := node.NewKeyFile(resources.keyFile, resources.grants, log)
 	config := node.Config{
-		Drivers: all.Drivers, Memory: int64(resources.memory), Log: log,
-		Link: wire.Config{Keys: keys, Rate: flowctl.NewRate(int64(resources.rate)), Log: log},
+		Drivers: all.Drivers, Memory: int64(resources.memory), Keys: keyFile, Drain: *drain, Log: log,
+		Link: wire.Config{Keys: keys, Accepts: keyFile.Current, Rate: flowctl.NewRate(int64(resources.rate)), Log: log},
 	}
 	var names []string
 	for i, text := range slices.Concat(*writable, *readable) {
@@ -85,5 +97,18 @@ func runNode(ctx context.Context, args []string) error {
 	}
 	defer listener.Close()
 	log.Info("listening", "address", listener.Addr().String(), "names", names)
-	return node.New(config).Serve(ctx, listener)
+	n := node.New(config)
+	if *metrics != "" {
+		socket, err := net.Listen("tcp", *metrics)
+		if err != nil {
+			return fmt.Errorf("--metrics: %w", err)
+		}
+		pages := http.NewServeMux()
+		pages.Handle("GET /metrics", n.Metrics())
+		server := &http.Server{Handler: pages, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
+		defer server.Close()
+		go server.Serve(socket)
+		log.Info("serving metrics", "metrics", socket.Addr().String())
+	}
+	return n.Serve(ctx, listener)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"sync/atomic"
@@ -32,6 +33,7 @@ type progress struct {
 	footerBar  *mpb.Bar
 	lastLines  time.Time
 	lastReport float64 // its Seconds
+	retries    int
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
@@ -47,6 +49,13 @@ func (p *progress) show(r engine.Report) {
 	printLines := !p.onTerminal && time.Since(p.lastLines) >= lineInterval
 	if printLines {
 		p.lastLines = time.Now()
+	}
+	for ; p.retries < len(r.Retries); p.retries++ {
+		var to io.Writer = os.Stderr
+		if p.bars != nil {
+			to = p.bars // which prints above them
+		}
+		fmt.Fprintln(to, "Trying again after:", printable(r.Retries[p.retries]))
 	}
 	for t, target := range r.Targets {
 		for n, table := range target.Tables {

@@ -62,14 +62,14 @@ func writeReport(to io.Writer, r engine.Report) {
 	var rows int64 // of the target that took most
 	published := 0
 	for _, target := range r.Targets {
-		if !target.OK {
+		if !target.OK && !target.Partly {
 			fmt.Fprintf(to, "%s: NOT published\n", printable(target.Target))
 			writeNotes(to, target.Notes)
 			continue
 		}
 		published++
 		var loaded int64
-		fmt.Fprintf(to, "%s: published\n", printable(target.Target))
+		fmt.Fprintf(to, "%s: %s\n", printable(target.Target), map[bool]string{false: "published", true: "published in part"}[target.Partly])
 		columns := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 		for _, table := range target.Tables {
 			outcome := counted(table.Loaded, "row")
@@ -78,6 +78,14 @@ func writeReport(to io.Writer, r engine.Report) {
 			}
 			if table.Fixed > 0 {
 				outcome += ", " + counted(table.Fixed, "value") + " fixed"
+			}
+			switch {
+			case table.Error != "":
+				outcome = "NOT published: " + printable(table.Error)
+			case table.Earlier:
+				outcome, loaded = outcome+", already published by an earlier run", loaded-table.Loaded
+			case table.Kept > 0:
+				outcome += ", of which an earlier try had loaded " + humanize.Comma(table.Kept)
 			}
 			fmt.Fprintf(columns, "  %s\t%s\n", tableName(table), outcome)
 			loaded += table.Loaded
@@ -88,6 +96,9 @@ func writeReport(to io.Writer, r engine.Report) {
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintln(to, "Note:", printable(note))
+	}
+	for _, fault := range r.Retries {
+		fmt.Fprintln(to, "Tried again after:", printable(fault))
 	}
 	targets := counted(int64(len(r.Targets)), "target")
 	if published < len(r.Targets) {

@@ -155,3 +155,5 @@ func wantError(t *testing.T, err error, words ...string) {
 		}
 	}
 }
+
+func (*run) Ledger() *connectors.Entry { return nil }

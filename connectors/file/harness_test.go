@@ -184,3 +184,5 @@ func (s *scene) shown(from string) string {
 	s.must(s.copy(from, "-", false))
 	return out.String()
 }
+
+func (*run) Ledger() *connectors.Entry { return nil }

@@ -49,14 +49,16 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 			if err != nil {
 				return snapshot, err
 			}
-			table.EstimatedRows += rows
+			if table.EstimatedRows += rows; !s.isPipe() {
+				table.EstimatedBytes += s.inputs[i].info.Size()
+			}
 			snapshot.Chunks = append(snapshot.Chunks, connectors.Chunk{Table: index, Part: strconv.Itoa(i)})
 		}
 		columns, notes, err := guessed.Settle(func(column string) bool { return request.AsText(name, column) })
 		if err != nil {
 			return snapshot, err
 		}
-		table.Columns = columns
+		table.Columns, snapshot.FileBytes = columns, snapshot.FileBytes+table.EstimatedBytes
 		snapshot.Tables, snapshot.Notes = append(snapshot.Tables, table), append(snapshot.Notes, notes...)
 	}
 	if s.isPipe() {

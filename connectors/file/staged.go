@@ -19,9 +19,11 @@ type staged struct {
 	published    bool
 }
 
+func hiddenName(name string) string { return "." + connectors.TableName{Name: name}.StagingPrefix() }
+
 // stage takes over folder. It returns errLocked if another copy is at work.
 func stage(folder *os.Root, name string) (*staged, error) {
-	s := &staged{folder: folder, name: name, hidden: "." + connectors.TableName{Name: name}.StagingPrefix()}
+	s := &staged{folder: folder, name: name, hidden: hiddenName(name)}
 	err := s.openLocked(os.O_RDWR | os.O_CREATE | os.O_EXCL)
 	if errors.Is(err, fs.ErrExist) {
 		// Unless it is locked, a killed copy left it.

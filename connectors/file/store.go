@@ -13,6 +13,7 @@ import (
 // exposes and that no path or link can leave.
 type store interface {
 	Open(name string) (*os.File, error)
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 	OpenRoot(name string) (*os.Root, error)
 	Stat(name string) (fs.FileInfo, error)
 	Mkdir(name string, perm fs.FileMode) error
@@ -31,7 +32,10 @@ func storeOf(at connectors.Endpoint) store {
 
 type host struct{}
 
-func (host) Open(name string) (*os.File, error)        { return os.Open(name) }
+func (host) Open(name string) (*os.File, error) { return os.Open(name) }
+func (host) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
 func (host) OpenRoot(name string) (*os.Root, error)    { return os.OpenRoot(name) }
 func (host) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
 func (host) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }

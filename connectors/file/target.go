@@ -35,13 +35,14 @@ type output struct {
 	continued fs.FileInfo
 	writer    *csv.Writer
 	started   bool
+	load      *connectors.Load
 }
 
 func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connectors.Prepared, error) {
 	for i, load := range loads {
 		o, names := t.outputs[i], load.ColumnNames(func(name string) string { return name })
 		var err error
-		if load.Existing != nil && !load.Replace {
+		if o.load = load; load.Existing != nil && !load.Replace {
 			err = t.keepRows(ctx, o, names)
 		}
 		if err == nil && o.writer == nil {
@@ -54,9 +55,14 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 		for i, c := range load.Columns {
 			load.Domains[i] = o.writer.Domain(c.Type)
 		}
+		if load.Audit != nil && o.file != nil && !load.MustHoldOnlyItsRows() {
+			if err := t.readBack(ctx, o.path, load.Audit.Staying); err != nil {
+				return connectors.Prepared{}, err
+			}
+		}
 	}
 	// A second loader could be given the same table, and mix up its rows' order.
-	return connectors.Prepared{Loaders: 1, Caveats: t.caveats(), MissingGrants: t.missing}, nil
+	return connectors.Prepared{Loaders: 1, Caveats: t.caveats(), MissingGrants: t.missing, Journaled: t.template != "", Audits: t.template != ""}, nil
 }
 
 // keepRows starts the new file with the bytes of the old one, if that has any
@@ -94,6 +100,14 @@ func (t *target) Publish(ctx context.Context) error {
 		if err := o.file.Sync(); err != nil {
 			return fmt.Errorf("cannot write %s: %w", o.path, err)
 		}
+		if audit := o.load.Audit; audit != nil {
+			if err := t.readBack(ctx, filepath.Join(filepath.Dir(o.path), o.file.hidden), audit.Stored); err != nil {
+				return err
+			}
+		}
+		if err := t.writeReceipt(o); err != nil {
+			return fmt.Errorf("cannot write the receipt of %s: %w", o.path, err)
+		}
 		if changed = append(changed, o.path); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -120,12 +134,20 @@ func (t *target) Publish(ctx context.Context) error {
 			return fmt.Errorf("the files are in place, but may not outlast a crash: %w", err)
 		}
 	}
+	for _, o := range t.outputs {
+		if o.load.Receipt != nil {
+			t.append(o.path, line{Entry: *o.load.Receipt}) // without this, it counts for as long as the file is unchanged
+		}
+	}
 	return nil
 }
 
 func (t *target) Close() (err error) {
 	for _, o := range t.outputs {
 		if o.file != nil {
+			if o.load != nil && o.load.Receipt != nil && !o.file.published {
+				err = errors.Join(err, t.append(o.path))
+			}
 			err = errors.Join(err, o.file.release())
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/penstock/penstock/connectors"
 )
 
 const (
@@ -59,7 +61,7 @@ func (a *address) open(ctx context.Context, access string) (*conn, error) {
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, a.network, a.host)
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect: %w", err)
+		return nil, connectors.Transient(fmt.Errorf("cannot connect: %w", err))
 	}
 	c := &conn{socket: socket}
 	err = c.during(ctx, func() error {
@@ -72,7 +74,10 @@ func (a *address) open(ctx context.Context, access string) (*conn, error) {
 	})
 	if err != nil {
 		socket.Close()
-		return nil, fmt.Errorf("cannot log in at %s: %w", a.host, err)
+		if err = fmt.Errorf("cannot log in at %s: %w", a.host, err); !refused(err) {
+			err = connectors.Transient(err)
+		}
+		return nil, err
 	}
 	return c, nil
 }

@@ -13,7 +13,7 @@ import (
 // described is the table in the terms of all systems. Plain gives another table the
 // name that it has in the copy.
 func (r *relation) described(plain func(connectors.TableName) connectors.TableName) connectors.Table {
-	table := connectors.Table{Name: plain(r.name), Comment: r.comment, EstimatedRows: r.rows, Checks: r.checks}
+	table := connectors.Table{Name: plain(r.name), Comment: r.comment, EstimatedRows: r.rows, EstimatedBytes: r.rows * r.rowBytes, Checks: r.checks}
 	for _, c := range r.columns {
 		col := connectors.Column{Name: c.name, Type: c.codecType(), NotNull: c.notNull && !r.isView(), Native: c.native(), Comment: c.comment}
 		if c.numbered && !r.isView() {

@@ -267,3 +267,5 @@ func session(t *testing.T, db *testdb.DB) *conn {
 	t.Cleanup(c.close)
 	return c
 }
+
+func (*converted) Ledger() *connectors.Entry { return nil }

@@ -44,7 +44,7 @@ func (l *loader) runFor(ctx context.Context, index int) (*run, error) {
 		c = l.target.inPlace
 	}
 	if last := l.latest; last == nil || last.table != table {
-		l.latest = &run{conn: c, table: table, method: l.target.method, message: &l.message, statements: make(map[int]uint32)}
+		l.latest = &run{conn: c, table: table, journal: l.target.journal(), method: l.target.method, message: &l.message, statements: make(map[int]uint32)}
 		if last != nil {
 			if err := last.during(ctx, last.closeStatements); err != nil {
 				return nil, err
@@ -64,7 +64,7 @@ func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches
 		r.close() // the run is rolled back, and can never be committed
 	}
 	if r.table.staged && refused(err, protocol.ER_LOCK_DEADLOCK, protocol.ER_LOCK_WAIT_TIMEOUT) {
-		return 0, fmt.Errorf("two loaders met on one key, so the source most likely repeats a value that must be unique: %w", err)
+		return 0, fmt.Errorf("two loaders met on one key, so the source most likely repeats a value that must be unique: %v", err)
 	}
 	return r.stored, r.table.explained(err)
 }
@@ -108,6 +108,7 @@ func (l *loader) Close() error {
 type run struct {
 	*conn
 	table   *targetTable
+	journal connectors.SQLJournal
 	method  string
 	message *message
 	// statements are the prepared INSERTs, by their number of rows.
@@ -135,10 +136,15 @@ func (r *run) load(ctx context.Context, batches connectors.Batches) error {
 		} else {
 			err = r.sendRows(ctx, b, 0, b.Rows)
 		}
-		if uncommitted += batchBytes(b); err == nil && uncommitted >= commitBytes {
+		if uncommitted += batchBytes(b); err == nil && uncommitted >= commitBytes && batches.Ledger() == nil {
 			uncommitted, err = 0, r.ifStaged("COMMIT AND CHAIN")
 		}
 		if err != nil {
+			return err
+		}
+	}
+	if entry := batches.Ledger(); entry != nil {
+		if err := r.ifStaged(r.journal.Insert(*entry)); err != nil {
 			return err
 		}
 	}

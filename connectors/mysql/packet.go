@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/penstock/penstock/connectors"
 )
 
 // A packet is three bytes of length, a sequence number and a payload. One of
@@ -116,7 +118,7 @@ func lost(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the connection to the server was lost: %w", err)
+	return connectors.Transient(fmt.Errorf("the connection to the server was lost: %w", err))
 }
 
 // isEnd reports whether a payload ends a list of columns or rows.
@@ -155,6 +157,16 @@ type serverError struct {
 }
 
 func (e *serverError) Error() string { return fmt.Sprintf("%s (error %d)", e.message, e.code) }
+
+// passing is the codes of faults that may pass. The numbers are MariaDB's and MySQL's for a session that was ended.
+var passing = []uint16{
+	protocol.ER_CON_COUNT_ERROR, protocol.ER_SERVER_SHUTDOWN, protocol.ER_LOCK_WAIT_TIMEOUT, protocol.ER_LOCK_DEADLOCK,
+	protocol.ER_QUERY_INTERRUPTED, protocol.ER_NET_READ_ERROR, protocol.ER_NET_READ_INTERRUPTED, protocol.ER_NET_ERROR_ON_WRITE, 1927, 3169, 4031,
+}
+
+func (e *serverError) Is(class error) bool {
+	return class == connectors.ErrTransient && slices.Contains(passing, e.code)
+}
 
 func parseError(payload []byte) error {
 	if len(payload) < 3 {

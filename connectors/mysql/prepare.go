@@ -32,6 +32,10 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 	if inPlace != nil && len(inPlace) < len(t.tables) {
 		prepared.Caveats = append(prepared.Caveats, "the tables that change in place are published a moment after the others")
 	}
+	t.journaled = !slices.ContainsFunc(t.tables, func(table *targetTable) bool {
+		return len(t.grants.lacks(connectors.TableName{Schema: table.name.Schema}, "SELECT", "INSERT", "DELETE", "CREATE", "DROP")) > 0
+	})
+	prepared.Journaled, prepared.Audits = t.journaled, true
 	if err := t.clearLeftovers(ctx); err != nil {
 		return prepared, err
 	}
@@ -56,39 +60,11 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connect
 	return prepared, t.beginInPlace(ctx, inPlace)
 }
 
-// clearLeftovers drops what killed copies into the same tables have left.
-func (t *target) clearLeftovers(ctx context.Context) error {
-	if t.options.DryRun {
-		return nil
-	}
-	rows, err := t.control.query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE LOCATE('"+connectors.OwnPrefix+"', TABLE_NAME) = 1")
-	for _, row := range rows {
-		left := connectors.TableName{Schema: row[0], Name: row[1]}
-		if !slices.ContainsFunc(t.tables, func(table *targetTable) bool {
-			return strings.HasPrefix(left.Name, table.name.StagingPrefix()) && t.same(left, connectors.TableName{Schema: table.name.Schema, Name: left.Name})
-		}) {
-			continue
-		}
-		// Staging tables may refer to each other, but a table that refers to a replaced one is the user's.
-		if err := t.control.checkForeignKeys(ctx, strings.HasSuffix(left.Name, spareSuffix)); err != nil {
-			return err
-		}
-		// A user who may not drop it did not make it either.
-		if err := t.control.exec(ctx, "DROP TABLE IF EXISTS "+qualified(left)); err != nil && !denied(err) {
-			return err
-		}
-	}
-	return err
-}
-
 // chooseInPlace returns the tables whose rows change in one transaction. If any
 // table must, all that can do so, in order that they change at one instant.
 func (t *target) chooseInPlace(ctx context.Context) (able []*targetTable, err error) {
 	anyExists := slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.existing != nil })
-	if anyExists || t.options.DryRun {
-		t.grants, err = t.control.listGrants(ctx)
-	}
-	if anyExists && err == nil {
+	if t.grants, err = t.control.listGrants(ctx); anyExists && err == nil {
 		t.foreignKeys, err = t.control.listForeignKeys(ctx)
 	}
 	if err != nil {
@@ -152,6 +128,9 @@ func (t *target) prepareTable(ctx context.Context, table *targetTable) (err erro
 		if err == nil && table.existing.nextID != "" {
 			err = c.exec(ctx, "ALTER TABLE "+table.destination()+" AUTO_INCREMENT = "+table.existing.nextID)
 		}
+	}
+	if table.load.Resumable = table.staged && (table.existing == nil || table.existing.transactional); err == nil && table.left.Name != "" {
+		err = t.takeOver(ctx, table)
 	}
 	if err != nil {
 		return err
@@ -249,6 +228,13 @@ func (t *target) beginInPlace(ctx context.Context, tables []*targetTable) (err e
 			continue
 		} else if err := t.inPlace.execUnchecked(ctx, first[i]); err != nil {
 			return fmt.Errorf("table %s: %w", table.load.Name, table.named(err))
+		}
+	}
+	for _, table := range tables {
+		if load := table.load; load.Audit != nil && !load.Upsert && !load.MustHoldOnlyItsRows() {
+			if err := load.Audit.Staying(ctx, t.readback(table)); err != nil {
+				return err
+			}
 		}
 	}
 	t.deferForeignKeys()

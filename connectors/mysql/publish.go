@@ -16,10 +16,7 @@ import (
 
 const (
 	// A RENAME that waits holds up every reader, so it waits a second at a time.
-	renameTries = 30
 	renamePause = time.Second
-	// publishTimeout bounds the statements that ctx may not interrupt.
-	publishTimeout = 10 * time.Minute
 	// MySQL's code for dropping a table that a foreign key refers to.
 	errorDropsParent = 3730
 )
@@ -36,9 +33,15 @@ func (t *target) Publish(ctx context.Context) error {
 	for _, table := range t.tables {
 		if err := t.recount(ctx, table); err != nil {
 			return err
+		} else if table.load.Audit != nil {
+			if err := table.load.Audit.Stored(ctx, t.readback(table)); err != nil {
+				return err
+			}
 		}
 	}
-	if err := t.control.checkForeignKeys(ctx, true); err != nil {
+	if err := t.writeReceipts(ctx); err != nil {
+		return err
+	} else if err := t.control.checkForeignKeys(ctx, true); err != nil {
 		return err
 	}
 	// This also shows that the copy still has its locks.
@@ -49,7 +52,7 @@ func (t *target) Publish(ctx context.Context) error {
 	for _, table := range t.tables {
 		moves = append(moves, table.moves()...)
 	}
-	final, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
+	final, cancel := connectors.Outlasting(ctx)
 	defer cancel()
 	// The RENAME goes first, because it can be undone and a COMMIT cannot.
 	if err := t.rename(ctx, final, moves); err != nil {
@@ -62,7 +65,7 @@ func (t *target) Publish(ctx context.Context) error {
 	}
 	t.control.exec(final, "SET lock_wait_timeout = "+lockWaitSeconds) // if it fails, so do the next
 	if err := t.addLinks(final, true); err != nil {
-		return errors.Join(fmt.Errorf("all tables are published, but some lack foreign keys, which you must add: %w", err), t.tidy(final))
+		return errors.Join(fmt.Errorf("all tables are published, but some lack foreign keys, which you must add: %v", err), t.tidy(final))
 	}
 	return t.tidy(final)
 }
@@ -103,12 +106,13 @@ func (t *target) rename(ctx, final context.Context, moves []move) error {
 	for _, m := range moves {
 		steps = append(steps, m.from+" TO "+m.to)
 	}
-	for try := 1; steps != nil; try++ {
+	for deadline := time.Now().Add(t.options.Patience); steps != nil; {
 		err := t.control.exec(final, "RENAME TABLE "+strings.Join(steps, ", "))
 		if !refused(err, protocol.ER_LOCK_WAIT_TIMEOUT, protocol.ER_LOCK_DEADLOCK) {
 			return inDoubt(err)
-		} else if try == renameTries {
-			return fmt.Errorf("another session's transaction is using a table that is to be replaced; end it, and run the copy again: %w", err)
+		} else if time.Now().After(deadline) {
+			return connectors.Classed(connectors.ErrWaitedEnough,
+				fmt.Errorf("another session's transaction is using a table that is to be replaced; end it, and run the copy again: %w", err))
 		}
 		select {
 		case <-ctx.Done():
@@ -120,17 +124,21 @@ func (t *target) rename(ctx, final context.Context, moves []move) error {
 }
 
 func inDoubt(err error) error {
-	if err == nil || refused(err) {
+	if err == nil || refused(err) && !errors.Is(err, connectors.ErrTransient) {
 		return err
 	}
-	return fmt.Errorf("the server did not say whether it published; look at the tables before running the copy again: %w", err)
+	return connectors.Classed(connectors.ErrInDoubt, fmt.Errorf("the server did not say whether it published: %w", err))
 }
 
 // tidy follows a publish, which stands even if these statements fail: the next
-// copy drops a retired table, and the server gathers statistics by itself.
+// copy settles its receipts and drops a retired table, and the server gathers statistics by itself.
 func (t *target) tidy(ctx context.Context) (err error) {
 	t.madeSchemas = nil
 	t.control.exec(ctx, "SET lock_wait_timeout = 5")
+	if erase, put := connectors.Published(t.loads()); t.journaled {
+		t.anchored = false
+		t.Record(ctx, erase, put)
+	}
 	t.control.checkForeignKeys(ctx, true)
 	for _, table := range t.tables {
 		switch {

@@ -83,7 +83,12 @@ func (t *sourceTable) withdraw(b *codec.Batch, row int, bad connectors.Reject) c
 }
 
 // Close leaves the session to the source, which may have others to end with it.
-func (r *reader) Close() error { return nil }
+func (r *reader) Close() error {
+	r.source.mu.Lock()
+	defer r.source.mu.Unlock()
+	delete(r.source.taken, r.session)
+	return nil
+}
 
 func (c *conn) readRows(d *decoder, out *codec.Builder) error {
 	for {

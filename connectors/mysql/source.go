@@ -21,7 +21,7 @@ type source struct {
 	frozen *conn
 
 	mu    sync.Mutex
-	taken int // sessions that readers have
+	taken map[*conn]bool // by readers
 }
 
 // sourceTable is how one table is read.
@@ -45,7 +45,7 @@ func openSource(ctx context.Context, at connectors.Endpoint, options connectors.
 	if err != nil {
 		return nil, err
 	}
-	s := &source{address: a, options: options, sessions: make([]*conn, 1)}
+	s := &source{address: a, options: options, sessions: make([]*conn, 1), taken: map[*conn]bool{}}
 	if s.sessions[0], err = s.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -175,11 +175,13 @@ func (s *source) connect(ctx context.Context) (*conn, error) { return s.open(ctx
 func (s *source) Reader(context.Context) (connectors.Reader, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken == len(s.sessions) {
-		return nil, fmt.Errorf("the snapshot has only %d readers", len(s.sessions))
+	for _, c := range s.sessions {
+		if !s.taken[c] {
+			s.taken[c] = true
+			return &reader{source: s, session: c}, nil
+		}
 	}
-	s.taken++
-	return &reader{source: s, session: s.sessions[s.taken-1]}, nil
+	return nil, fmt.Errorf("the snapshot has only %d readers", len(s.sessions))
 }
 
 func (s *source) Close() error {

@@ -2,10 +2,13 @@ package mysql
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -32,6 +35,14 @@ type target struct {
 	// unchecked are the foreign keys that the server has not enforced on the loaded rows.
 	unchecked []foreignKey
 	tied      bool
+	// journaled says that the user may make tables beside all those of the copy.
+	journaled bool
+	// anchored says that it has begun to publish with receipts, and not ended.
+	anchored bool
+	// leftovers are the hidden tables that were there under the copy's locks.
+	leftovers []connectors.TableName
+	// sessions counts those that have been tagged.
+	sessions atomic.Int32
 	// madeSchemas are dropped again unless the copy is published.
 	madeSchemas []string
 	// These keep what the server has said, by the name of a character set, a collation or a schema.
@@ -52,6 +63,8 @@ type targetTable struct {
 	links            []*link
 	// staged says that the rows go to staging, which may now exist.
 	staged bool
+	// left is the staging table of an earlier copy, if that is taken over.
+	left connectors.TableName
 	// defersKeys says that it is loaded in place with foreign_key_checks off.
 	defersKeys bool
 	// columns are those that are loaded, and picks their places in a batch.
@@ -103,7 +116,10 @@ func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.
 	if t.control, err = a.connect(ctx); err != nil {
 		return nil, err
 	}
-	if t.method, err = t.control.chooseMethod(options.Method); err != nil {
+	if t.method, err = t.control.chooseMethod(options.Method); err == nil {
+		err = t.evictEarlierTries(ctx)
+	}
+	if err != nil {
 		t.control.close()
 		return nil, err
 	}
@@ -142,6 +158,9 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) ([]*
 	if err := t.lock(ctx); err != nil {
 		return nil, err
 	}
+	if err := t.settleEarlierPublish(ctx, names); err != nil {
+		return nil, err
+	}
 	relations, err := t.control.describe(ctx, resolved)
 	found := make([]*connectors.Existing, len(names))
 	for i, r := range relations {
@@ -163,7 +182,8 @@ func (t *target) lock(ctx context.Context) error {
 	statements := make([]string, len(t.tables))
 	for i, table := range t.tables {
 		// After one that fails, those that were sent ahead do not wait.
-		statements[i] = fmt.Sprintf("SELECT @locked := GET_LOCK('%s%016x', COALESCE(@locked, 1))", connectors.OwnPrefix, xxh3.HashString(t.control.identity(table.name)))
+		statements[i] = fmt.Sprintf("SELECT @locked := GET_LOCK('%s%016x', COALESCE(@locked, 1)) AND GET_LOCK(%s, 1)",
+			connectors.OwnPrefix, xxh3.HashString(t.control.identity(table.name)), stagingLock(table.staging))
 	}
 	return t.control.queryEach(ctx, statements, func(i int, rows [][]string, err error) error {
 		if err == nil && rows[0][0] != "1" {
@@ -172,6 +192,8 @@ func (t *target) lock(ctx context.Context) error {
 		return err
 	})
 }
+
+var nextNumber = regexp.MustCompile(`"next":\d+`)
 
 func (t *target) inspect(ctx context.Context, r *relation) (*connectors.Existing, error) {
 	if !isTable(r.kind) {
@@ -182,6 +204,8 @@ func (t *target) inspect(ctx context.Context, r *relation) (*connectors.Existing
 		return nil, err
 	}
 	existing := &connectors.Existing{HasRows: row != ""}
+	definition, _ := json.Marshal([]any{r.described(t.plain).Columns, r.primaryKey, r.indexes, r.checks, r.comment, r.engine, r.partitioned})
+	existing.Definition = nextNumber.ReplaceAllString(string(definition), "")
 	for _, key := range r.primaryKey {
 		existing.PrimaryKey = append(existing.PrimaryKey, key.Column)
 	}
@@ -207,9 +231,22 @@ func (t *target) Close() error {
 	return t.discard(ctx)
 }
 
+func (t *target) Suspend() {
+	if t.control.close(); t.inPlace != nil {
+		t.inPlace.close()
+	}
+}
+
+func (t *target) loads() (loads []*connectors.Load) {
+	for _, table := range t.tables {
+		loads = append(loads, table.load)
+	}
+	return loads
+}
+
 // discard drops what was made and not published.
 func (t *target) discard(ctx context.Context) error {
-	if t.options.DryRun || t.madeSchemas == nil && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
+	if t.options.DryRun || t.madeSchemas == nil && !t.anchored && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
 		return nil
 	}
 	if t.control.exec(ctx, "DO 0") != nil {
@@ -219,6 +256,12 @@ func (t *target) discard(ctx context.Context) error {
 		}
 		t.control.close()
 		t.control = c
+	}
+	// A receipt that waits for its table to be renamed must go before that table does.
+	if staged, _ := connectors.Published(t.loads()); t.journaled {
+		if err := t.Record(ctx, staged, nil); err != nil && t.anchored {
+			return err
+		}
 	}
 	for _, table := range t.tables {
 		if !table.staged {

@@ -182,3 +182,5 @@ func TestMethodFollowsTheServer(t *testing.T) {
 	_, err := server{localInfile: true}.chooseMethod(methodBulk)
 	wantEqual(t, errors.Is(err, connectors.ErrUsage), true)
 }
+
+func (cancelling) Ledger() *connectors.Entry { return nil }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"math/bits"
 	"strconv"
 
 	"github.com/penstock/penstock/connectors"
@@ -60,15 +61,17 @@ func (e extent) from(table string) (from, where string) {
 // chunks cuts the table into ranges of blocks. A range is read through the
 // table itself and so spans all its members, which then need no grants.
 func (e extent) chunks(table, readers, major int) []connectors.Chunk {
-	count := int64(1)
+	count, step := int64(1), int64(1)
 	if e.AllHeap && major >= tidRangeScansSince {
 		chunkBytes := min(max(e.Bytes/int64(4*readers), leastChunkBytes), mostChunkBytes)
-		count = max(min(e.Bytes/chunkBytes, e.MostBlocks), 1)
+		// With a power of two, a table that has grown a little is cut where it was, and a copy of it can go on.
+		step <<= bits.Len64(uint64(e.MostBlocks/max(e.Bytes/chunkBytes, 1)*3/2|1)) - 1
+		count = max((e.MostBlocks+step/2)/step, 1)
 	}
 	chunks := make([]connectors.Chunk, count)
 	for i := range chunks {
 		if chunks[i].Table = table; i > 0 {
-			chunks[i].From = strconv.FormatInt(e.MostBlocks*int64(i)/count, 10)
+			chunks[i].From = strconv.FormatInt(step*int64(i), 10)
 			chunks[i-1].To = chunks[i].From
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/penstock/penstock/connectors"
 	"github.com/penstock/penstock/flowctl"
 )
 
@@ -22,12 +23,14 @@ const readBufferBytes = 256 << 10
 func (r *reader) copyOut(ctx context.Context, statement string, d *decoder) (err error) {
 	pg := r.conn.PgConn()
 	if err := pg.SyncConn(ctx); err != nil {
-		return err
+		return cut(err)
 	}
 	defer context.AfterFunc(ctx, func() { pg.Conn().SetDeadline(time.Now()) })()
 	pg.Frontend().SendQuery(&pgproto3.Query{String: statement})
 	if err = pg.Frontend().Flush(); err == nil {
 		err = readCopy(r.in, d)
+	} else {
+		err = cut(err)
 	}
 	if err != nil {
 		// A view may work for long before it notices that its socket is gone.
@@ -62,7 +65,9 @@ func readCopy(in *bufio.Reader, d *decoder) error {
 	}
 }
 
-func cut(err error) error { return fmt.Errorf("the connection to PostgreSQL was cut: %w", err) }
+func cut(err error) error {
+	return connectors.Transient(fmt.Errorf("the connection to PostgreSQL was cut: %v", err))
+}
 
 // copyStream follows one COPY. The server sends a message for each row.
 type copyStream struct {

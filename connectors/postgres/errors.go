@@ -2,10 +2,14 @@ package postgres
 
 import (
 	"errors"
+	"io"
+	"net"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/penstock/penstock/connectors"
 )
 
 // These are SQLSTATEs.
@@ -29,6 +33,7 @@ var waysOut = map[string]string{
 	"23503": "copy the missing parents too, mend keys that matched only by ignoring letter case, set such rows aside with --max-rejects, " +
 		"or make new tables with --skip foreign-keys",
 	"23514": "mend it in the source, set such rows aside with --max-rejects, or make new tables with --skip checks",
+	"53100": "make room on the server's disk, and run the copy again",
 	"53300": "use fewer connections, with --parallel",
 	"40001": "on a standby, turn on hot_standby_feedback",
 }
@@ -40,6 +45,13 @@ func (e serverError) said() string { return e.Message + when(e.Detail != "", " (
 
 func (e serverError) Error() string {
 	return e.said() + when(e.Where != "", " ("+e.Where+")") + when(waysOut[e.Code] != "", "; "+waysOut[e.Code])
+}
+
+// Is finds the faults that may pass: a lost connection, a server that stops or
+// starts or is full, a lock, and a conflict with recovery on a standby.
+func (e serverError) Is(class error) bool {
+	return class == connectors.ErrTransient &&
+		(e.inClass("08", "57P01", "57P02", "57P03", "53300", "40001", deadlock, lockNotAvailable) && e.Code != "08P01")
 }
 
 func (e serverError) inClass(classes ...string) bool {
@@ -69,6 +81,10 @@ func (r reworded) Unwrap() error { return r.cause }
 func explain(err error) error {
 	if fromServer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return serverError{fromServer}
+	}
+	_, ofNetwork := errors.AsType[net.Error](err)
+	if ofNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) {
+		return cut(err)
 	}
 	return err
 }

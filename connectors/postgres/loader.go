@@ -53,7 +53,14 @@ func (l *loader) Load(ctx context.Context, index int, batches connectors.Batches
 		// allows that in the transaction that empties a table.
 		before, options, t.canFreeze = "TRUNCATE "+t.loadedInto+"; ", ", FREEZE", false
 	}
-	rows, err := l.copyIn(ctx, t, before, options, batches.Next)
+	rows, err := l.copyIn(ctx, t, when(t.load.Resumable, "BEGIN; ")+before, options, batches.Next)
+	if err == nil && t.load.Resumable {
+		record := ""
+		if entry := batches.Ledger(); entry != nil {
+			record = l.target.journal(l.conn).Insert(*entry)
+		}
+		err = l.conn.run(ctx, record, "COMMIT")
+	}
 	return rows, t.inOwnName(err)
 }
 

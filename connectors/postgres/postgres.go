@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,11 @@ var settings = map[string]string{
 var laterTimeouts = map[string]int{"idle_session_timeout": 14, "transaction_timeout": 17}
 
 // server is a database to open connections to.
-type server struct{ config *pgx.ConnConfig }
+type server struct {
+	config *pgx.ConnConfig
+	// tag is Options.Tag.
+	tag uint32
+}
 
 func newServer(at connectors.Endpoint) (server, error) {
 	config, err := pgx.ParseConfig(at.URL.String())
@@ -61,6 +66,10 @@ func newServer(at connectors.Endpoint) (server, error) {
 	}
 	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" })
 	maps.Copy(config.RuntimeParams, settings)
+	// These free the locks of a copy whose host has gone, in about a minute.
+	for name, value := range map[string]string{"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3"} {
+		config.RuntimeParams[name] = cmp.Or(config.RuntimeParams[name], value)
+	}
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "penstock"
 	}
@@ -72,32 +81,47 @@ func newServer(at connectors.Endpoint) (server, error) {
 	config.BuildContextWatcherHandler = func(c *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: c, DeadlineDelay: 2 * time.Second}
 	}
-	return server{config}, nil
+	return server{config: config}, nil
 }
 
 // connect opens a connection and runs the statements on it.
 func (s server) connect(ctx context.Context, statements ...string) (*conn, error) {
 	raw, err := pgx.ConnectConfig(ctx, s.config)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(refusal.Message, "startup parameter") {
+		return nil, errPooler
+	} else if ok && errors.Is(explain(err), connectors.ErrTransient) {
+		return nil, explain(err)
+	} else if ok {
 		return nil, fmt.Errorf("PostgreSQL refused the login: %s; check the URL's user, password, database and options", refusal.Message)
 	} else if err != nil {
 		// The driver reports each try, with TLS and without, on a line.
 		lines := strings.Split(errors.Unwrap(err).Error(), "\n")
-		return nil, fmt.Errorf("cannot reach PostgreSQL: %s; check the host and port, and that the server runs", lines[len(lines)-1])
+		return nil, connectors.Transient(fmt.Errorf("cannot reach PostgreSQL: %s; check the host and port, and that the server runs", lines[len(lines)-1]))
 	}
 	c := &conn{Conn: raw}
 	fmt.Sscanf(raw.PgConn().ParameterStatus("server_version"), "%d", &c.major)
+	// A pooler that took the settings at login has dropped them, and would pass on ours to others.
+	own := []string{"SELECT 1 / (current_setting('row_security') = 'off' AND current_setting('xmloption') = 'content')::int"}
 	for name, since := range laterTimeouts {
-		if c.major >= since {
-			statements = append(statements[:len(statements):len(statements)], "SET "+name+" = 0")
-		}
+		own = append(own, when(c.major >= since, "SET "+name+" = 0"))
 	}
-	if err := c.run(ctx, statements...); err != nil {
-		c.close()
+	if s.tag != 0 {
+		own = append(own, fmt.Sprintf("SELECT pg_advisory_lock_shared(%d, %d)", tagClass, s.tag>>1))
+	}
+	// This ends a killed copy's index build, and so its locks. Not every system can.
+	own = append(own, when(c.major >= 14, "SELECT set_config('client_connection_check_interval', '250', false) WHERE version() ~* 'linux|bsd|darwin'"))
+	ctx, cancel := context.WithTimeout(ctx, s.config.ConnectTimeout)
+	defer cancel()
+	if err := c.run(ctx, append(own, statements...)...); err != nil {
+		if c.close(); hasCode(err, "22012") {
+			return nil, errPooler
+		}
 		return nil, err
 	}
 	return c, nil
 }
+
+var errPooler = errors.New("this is a connection pooler, which cannot hold a copy's snapshot, settings and locks; connect directly to the server")
 
 type conn struct {
 	*pgx.Conn

@@ -38,13 +38,17 @@ func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (prepare
 	} else if err := t.makePlaces(ctx, plan.steps); err != nil {
 		return prepared, err
 	}
-	prepared.Method = methodText
+	t.journaled = !slices.ContainsFunc(t.tables, func(table *table) bool { return !table.MayCreate })
+	prepared.Method, prepared.Journaled, prepared.Audits = methodText, t.journaled, true
 	for _, table := range t.tables {
-		if table.canFreeze = table.path == staged && t.oneLoader; t.options.DryRun && table.load.Existing == nil {
+		if table.canFreeze = table.path == staged && t.oneLoader && table.load.Kept == 0; t.options.DryRun && table.load.Existing == nil {
 			err = t.control.foreseeColumns(ctx, table)
 		}
 		if err == nil {
 			err = t.matchFields(table)
+		}
+		if err == nil && !t.options.DryRun {
+			err = t.auditStaying(ctx, table)
 		}
 		if err != nil {
 			return prepared, err
@@ -187,6 +191,11 @@ func (t *target) makePlaces(ctx context.Context, steps []step) error {
 		return err
 	}
 	for _, table := range t.tables {
+		if table.load.Resumable = !t.inTransaction; table.left != "" {
+			if err := t.takeOver(ctx, table); err != nil {
+				return err
+			}
+		}
 		if table.path == inPlace && table.load.TargetWhere != "" {
 			if spared, err := t.control.hasRows(ctx, table.ownRows()+" WHERE "+table.scope()); spared || err != nil {
 				return cmp.Or(err, table.spared())
@@ -201,24 +210,6 @@ func (t *target) makePlaces(ctx context.Context, steps []step) error {
 		}
 	}
 	return err
-}
-
-// clearLeftovers drops what killed copies into the same tables have left.
-func (t *target) clearLeftovers(ctx context.Context) error {
-	found, err := collect[connectors.TableName](ctx, t.control, `SELECT schemaname::text, tablename::text FROM pg_tables
-		WHERE starts_with(tablename, $1) AND pg_has_role(tableowner, 'USAGE')`, connectors.OwnPrefix)
-	if err != nil {
-		return err
-	}
-	var drops []string
-	for _, left := range found {
-		if slices.ContainsFunc(t.tables, func(table *table) bool {
-			return left.Schema == table.name.Schema && strings.HasPrefix(left.Name, table.name.StagingPrefix())
-		}) {
-			drops = append(drops, "DROP TABLE IF EXISTS "+qualified(left, ""))
-		}
-	}
-	return t.control.run(ctx, drops...)
 }
 
 // matchFields settles how each column of the batches is sent.

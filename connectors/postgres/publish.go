@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/penstock/penstock/connectors"
 )
 
 // Others queue behind our wait for a lock, so it is short, and tried again.
@@ -28,17 +30,29 @@ func (t *target) Publish(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, table := range t.tables {
+		if err := t.auditStored(ctx, table); err != nil {
+			return err
+		}
+	}
 	if err := t.tieUp(ctx); err != nil {
 		return err
 	} else if err := t.patiently(ctx, func() error { return t.swap(ctx) }); err != nil {
 		return err
 	}
+	if erase, put := connectors.Published(t.loads()); t.journaled {
+		if err := t.Record(ctx, erase, put); err != nil {
+			return err
+		}
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	err := t.control.run(context.WithoutCancel(ctx), "RESET synchronous_commit", "COMMIT")
-	if err != nil && t.control.IsClosed() {
-		return fmt.Errorf("the connection was cut during the commit, so look whether the rows are there before you append again: %w", err)
+	final, cancel := connectors.Outlasting(ctx)
+	defer cancel()
+	err := t.control.run(final, "RESET synchronous_commit", "COMMIT")
+	if err != nil && (t.control.IsClosed() || final.Err() != nil) {
+		return connectors.Classed(connectors.ErrInDoubt, fmt.Errorf("the server did not say whether it committed: %w", err))
 	}
 	t.needsClearing = t.needsClearing && err != nil
 	return err
@@ -46,15 +60,17 @@ func (t *target) Publish(ctx context.Context) error {
 
 // patiently does a step that takes locks on tables that others use.
 func (t *target) patiently(ctx context.Context, do func() error) error {
-	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTry) {
+	for deadline := time.Now().Add(t.options.Patience); ; time.Sleep(lockTry) {
 		err := t.control.run(ctx, "SAVEPOINT locking", fmt.Sprintf("SET LOCAL lock_timeout = %d", lockTry.Milliseconds()))
 		if err == nil {
 			err = do()
 		}
 		if err == nil {
 			return t.control.run(ctx, "RESET lock_timeout", "RELEASE locking")
-		} else if !hasCode(err, lockNotAvailable) || time.Now().After(deadline) {
+		} else if !hasCode(err, lockNotAvailable) {
 			return err
+		} else if time.Now().After(deadline) {
+			return connectors.Classed(connectors.ErrWaitedEnough, err)
 		} else if err := t.control.run(ctx, "ROLLBACK TO locking", "RELEASE locking"); err != nil {
 			return err
 		}
@@ -104,7 +120,8 @@ func (t *target) recount(ctx context.Context, table *table) error {
 
 // swap puts each staged table in its place.
 func (t *target) swap(ctx context.Context) error {
-	var begin []string
+	// If we are cut off from here on, the server must not keep readers out for long.
+	begin := []string{"SET LOCAL idle_in_transaction_session_timeout = '20s'"}
 	renames := slices.Clone(t.dropCrutches)
 	for _, table := range t.tables {
 		if table.path != staged {

@@ -134,7 +134,7 @@ func (s *source) Snapshot(ctx context.Context, request connectors.Request) (conn
 		table := &d.tables[i]
 		if extent.HidesRows && !request.VisibleRows {
 			return snapshot, fmt.Errorf("table %s: %w", table.Name, errHiddenRows)
-		} else if table.EstimatedRows = extent.Rows; extent.HasHeirs() {
+		} else if table.EstimatedRows, table.EstimatedBytes = extent.Rows, extent.Bytes; extent.HasHeirs() {
 			d.mergeHeirs(table)
 		}
 		from, where := extent.from(names[i])
@@ -169,6 +169,14 @@ func (s *source) addScan(ctx context.Context, request connectors.Request, table 
 		}
 		where += " AND " + enclosed(request.Where)
 	}
+	table.RowFormat = when(s.first.knowsEncoding(), rowFormat(columns))
+	scan := newScan(columns, from+where)
+	scan.limit = when(request.Limit > 0, fmt.Sprint(" LIMIT ", request.Limit))
+	s.scans = append(s.scans, scan)
+	return nil
+}
+
+func newScan(columns []column, from string) scan {
 	forms, selected := make([]form, len(columns)), make([]string, len(columns))
 	for i, c := range columns {
 		forms[i], _ = c.form()
@@ -177,10 +185,7 @@ func (s *source) addScan(ctx context.Context, request connectors.Request, table 
 			selected[i] = fmt.Sprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%[1]s) END", selected[i])
 		}
 	}
-	table.RowFormat = when(s.first.knowsEncoding(), rowFormat(columns))
-	s.scans = append(s.scans, scan{query: "SELECT " + strings.Join(selected, ", ") + " FROM " + from + where, forms: forms,
-		limit: when(request.Limit > 0, fmt.Sprint(" LIMIT ", request.Limit))})
-	return nil
+	return scan{query: "SELECT " + strings.Join(selected, ", ") + " FROM " + from, forms: forms}
 }
 
 func (s *source) Reader(ctx context.Context) (connectors.Reader, error) {
@@ -214,7 +219,10 @@ type reader struct {
 }
 
 func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Builder) error {
-	scan := r.source.scans[chunk.Table]
+	return r.read(ctx, r.source.scans[chunk.Table], chunk, out)
+}
+
+func (r *reader) read(ctx context.Context, scan scan, chunk connectors.Chunk, out *codec.Builder) error {
 	query := scan.query
 	if chunk.From != "" {
 		query += " AND ctid >= '(" + chunk.From + ",0)'"
@@ -232,6 +240,7 @@ func (r *reader) Read(ctx context.Context, chunk connectors.Chunk, out *codec.Bu
 
 func (r *reader) Close() error {
 	if r.conn == r.source.first {
+		r.source.firstTaken.Store(false)
 		return nil
 	}
 	return r.conn.close()

@@ -47,8 +47,8 @@ func TestACutConnectionIsNotTheEndOfTheTable(t *testing.T) {
 	to, report := p.whileReading(func() {
 		p.from.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = current_user AND application_name = 'penstock'")
 	})
-	if testcopy.Ended(t, report, engine.ExitFailed, "table a", "connection"); len(to.Names()) > 0 {
-		t.Error("the target was published")
+	if testcopy.Ended(t, report, engine.ExitDone); len(to.Table("a").Rows) != 100_000 || len(report.Retries) == 0 {
+		t.Errorf("the target has %d rows, after %q", len(to.Table("a").Rows), report.Retries)
 	}
 }
 

@@ -92,7 +92,7 @@ func (c *conn) inTransaction() bool { return c.PgConn().TxStatus() != 'I' }
 func (c *conn) undoRefused(ctx context.Context, err error) error {
 	if err != nil && c.PgConn().TxStatus() == 'E' {
 		if failed := c.run(ctx, "ROLLBACK TO try", release); failed != nil {
-			return fmt.Errorf("%v", err) // so that no caller takes it for one to go on from
+			return failed
 		}
 	}
 	return err

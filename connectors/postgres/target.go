@@ -52,6 +52,8 @@ type target struct {
 	inTransaction bool
 	// oneLoader says that control does the loading too.
 	oneLoader bool
+	// journaled says that the user may make tables beside all those of the copy.
+	journaled bool
 	// needsClearing says that staging tables may have been committed.
 	needsClearing bool
 }
@@ -69,6 +71,8 @@ type table struct {
 	fields []field
 	// matchOn, if set, is the key by which new rows update old ones.
 	matchOn []string
+	// left is the staging table of an earlier copy, if that is taken over.
+	left string
 	// canFreeze says that the table is still empty, and has one loader to itself.
 	canFreeze bool
 
@@ -85,9 +89,10 @@ type relation struct {
 	Kind      string
 	HasSchema bool
 	// Plain says that a table made LIKE it, with its indexes, is its equal.
-	Plain    bool
-	Readable bool
-	Heirs    []string
+	Plain               bool
+	Readable, MayCreate bool
+	Heirs               []string
+	Checks              string
 }
 
 const relationsQuery = `
@@ -116,9 +121,11 @@ SELECT coalesce(relkind::text, ''), EXISTS (SELECT FROM pg_namespace WHERE nspna
 		AND NOT EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND (indisclustered
 			OR NOT indisvalid OR i.reltablespace <> 0 OR i.reloptions IS NOT NULL OR obj_description(i.oid, 'pg_class') IS NOT NULL)), false),
 	coalesce(has_any_column_privilege(c.oid, 'SELECT'), false),
+	coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = t.schema), true),
 	ARRAY (SELECT DISTINCT CASE WHEN nspname = $3 THEN child.relname::text ELSE nspname || '.' || child.relname END
 		FROM pg_class child JOIN pg_namespace n ON n.oid = child.relnamespace
-		WHERE NOT child.relispartition AND child.oid = ANY (members[2:]))
+		WHERE NOT child.relispartition AND child.oid = ANY (members[2:])),
+	coalesce((SELECT string_agg(pg_get_constraintdef(oid), ', ' ORDER BY oid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'), '')
 FROM unnest($1::text[], $2::text[]) WITH ORDINALITY t(schema, name, place)
 LEFT JOIN pg_class c ON c.oid = to_regclass(format('%I.%I', t.schema, t.name)),
 LATERAL (WITH RECURSIVE tree AS (SELECT c.oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid)
@@ -130,17 +137,18 @@ func openTarget(ctx context.Context, at connectors.Endpoint, options connectors.
 	if err != nil {
 		return nil, err
 	}
+	server.tag = options.Tag
 	t := &target{server: server, options: options, refusesSQL: at.RefusesSQL}
 	if t.control, err = server.connect(ctx, append(loaderSettings, "SET jit = off", when(options.DryRun, "SET default_transaction_read_only = on"))...); err != nil {
+		return nil, err
+	} else if err := t.start(ctx); err != nil {
+		t.control.close()
 		return nil, err
 	}
 	return t, nil
 }
 
 func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ []*connectors.Existing, err error) {
-	if t.defaultSchema, err = t.control.defaultSchema(ctx); err != nil {
-		return nil, err
-	}
 	var schemas, bare, quoted []string
 	for _, name := range names {
 		if name.Schema == "" {
@@ -179,6 +187,11 @@ func (t *target) Inspect(ctx context.Context, names []connectors.TableName) (_ [
 			existing[i].Columns = append(existing[i].Columns,
 				connectors.ExistingColumn{Name: c.Name, Domain: c.domain(), Required: c.NotNull && !c.Defaulted})
 		}
+		for _, c := range table.columns {
+			c.Table = 0
+			existing[i].Definition += fmt.Sprint(c)
+		}
+		existing[i].Definition += table.Checks
 		for _, key := range keyOf(table.columns) {
 			existing[i].PrimaryKey = append(existing[i].PrimaryKey, table.columns[key].Name)
 		}
@@ -196,6 +209,10 @@ func (c *conn) hasRows(ctx context.Context, table string) (has bool, err error) 
 	return has, explain(err)
 }
 
+func lockKey(schema, stagingPrefix string) int64 {
+	return int64(xxh3.HashString(schema + stagingPrefix))
+}
+
 // lock keeps other copies out of the tables for as long as control lives. It
 // waits a moment, since the server frees a killed copy's locks a little late.
 func (t *target) lock(ctx context.Context) error {
@@ -204,7 +221,7 @@ func (t *target) lock(ctx context.Context) error {
 	}
 	keys := make([]int64, len(t.tables))
 	for i, table := range t.tables {
-		keys[i] = int64(xxh3.HashString(connectors.OwnPrefix + table.quoted))
+		keys[i] = lockKey(table.name.Schema, table.name.StagingPrefix())
 	}
 	for tries := 0; ; tries++ {
 		busy, err := collect[struct{ Place int }](ctx, t.control,
@@ -264,14 +281,27 @@ func (t *target) Close() error {
 	var drops []string
 	for _, table := range t.tables {
 		if table.path == staged {
-			drops = append(drops, "DROP TABLE IF EXISTS "+table.loadedInto)
+			drops = append(drops, "DROP TABLE IF EXISTS "+table.loadedInto+when(table.left != "", ", "+table.left))
 		}
 	}
 	slices.Reverse(t.undo)
+	staged, _ := connectors.Published(t.loads())
 	for some := range slices.Chunk(drops, 100) { // within the server's limit on locks
 		if err := t.control.run(ctx, some...); err != nil {
 			return err
 		}
 	}
+	if err := t.Record(ctx, staged, nil); err != nil {
+		return err
+	}
 	return t.control.run(ctx, t.undo...)
+}
+
+func (t *target) Suspend() { t.control.close() }
+
+func (t *target) loads() (loads []*connectors.Load) {
+	for _, table := range t.tables {
+		loads = append(loads, table.load)
+	}
+	return loads
 }

@@ -41,15 +41,15 @@ func WithPort(address string) string {
 	return address
 }
 
-// ReadKeys reads a key file. Its errors are of the class ErrUsage.
-func ReadKeys(path string) ([]wire.Key, error) {
+// ReadGrants reads a key file. Its errors are of the class ErrUsage.
+func ReadGrants(path string) ([]wire.Grant, error) {
 	text, err := os.ReadFile(path)
 	if _, notAKey := wire.ParseKeys(path); err != nil && notAKey == nil {
 		return nil, connectors.Usagef("--key-file takes a file's path, not the key itself; a key's text goes in PENSTOCK_KEY")
 	} else if err != nil {
 		return nil, connectors.Usagef("cannot read the key file: %w; `penstock keygen > link.key` makes one", err)
 	}
-	keys, err := wire.ParseKeys(string(text))
+	keys, err := wire.ParseGrants(string(text))
 	if err != nil {
 		return nil, connectors.Usagef("key file %s: %w", path, err)
 	}

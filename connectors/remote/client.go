@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -21,6 +23,8 @@ type Client struct {
 	Compress Compress
 	// Rate is the most bytes a second, in each direction; 0 is no limit.
 	Rate int64
+	// Silence is wire.Config.Silence.
+	Silence time.Duration
 	// Dial is wire.Dial, or stands in for it.
 	Dial func(ctx context.Context, address string, config wire.Config) (*wire.Link, error)
 
@@ -43,7 +47,7 @@ func (c *Client) Traffic() (total Traffic) {
 	defer c.mu.Unlock()
 	for _, s := range c.sessions {
 		sent, received := s.link.Traffic()
-		forCredit, forLink := s.data.Waited()
+		forCredit, forLink := s.dataStream().Waited()
 		total.Bytes += sent + received
 		far := s.latest().Waits
 		total.Waits = Waits{max(total.ForLink, forLink, far.ForLink), max(total.ForCredit, forCredit, far.ForCredit)}
@@ -54,7 +58,8 @@ func (c *Client) Traffic() (total Traffic) {
 // KeysFor returns the keys to dial a node with.
 func (c *Client) KeysFor(node Node) ([]wire.Key, error) {
 	if node.KeyFile != "" {
-		return ReadKeys(node.KeyFile)
+		grants, err := ReadGrants(node.KeyFile)
+		return wire.KeysOf(grants), err
 	} else if len(c.Keys) == 0 {
 		return nil, connectors.Usagef("the node at %s needs its link key; give --key-file FILE, or set PENSTOCK_KEY", node.Address)
 	}
@@ -63,14 +68,17 @@ func (c *Client) KeysFor(node Node) ([]wire.Key, error) {
 
 // session is one request to a node, on a link of its own.
 type session struct {
-	node           Node
-	link           *wire.Link
-	commands, data *wire.Stream
+	node     Node
+	link     *wire.Link
+	commands *wire.Stream
 	// answered is closed by the first reply, and ended by the last.
 	answered, ended chan struct{}
+	answers         chan Answer
+	closing         sync.Once
 	keep            func(Reject) error
 
 	mu    sync.Mutex
+	data  *wire.Stream
 	reply Reply // the latest value of each field
 	// unkept is why keep failed, after which the node is told to stop.
 	unkept error
@@ -86,13 +94,15 @@ func (c *Client) open(ctx context.Context, node Node, request Request, keep func
 	if c.pace == nil {
 		c.pace = flowctl.NewRate(c.Rate)
 	}
-	config := wire.Config{Keys: keys, Rate: c.pace}
+	config := wire.Config{Keys: keys, Rate: c.pace, Silence: c.Silence}
 	c.mu.Unlock()
 	link, err := c.Dial(ctx, node.Address, config)
-	if err != nil {
+	if errors.Is(err, wire.ErrWrongKey) || errors.Is(err, wire.ErrVersion) {
 		return nil, err
+	} else if err != nil {
+		return nil, connectors.Transient(err)
 	}
-	s := &session{node: node, link: link, keep: keep, answered: make(chan struct{}), ended: make(chan struct{})}
+	s := &session{answers: make(chan Answer, 1), node: node, link: link, keep: keep, answered: make(chan struct{}), ended: make(chan struct{})}
 	if s.commands, err = link.Open(wire.Commands); err == nil {
 		s.commands.SetWindow(CommandWindow)
 		s.data, err = link.Open(wire.Data)
@@ -112,13 +122,19 @@ func (c *Client) open(ctx context.Context, node Node, request Request, keep func
 	case <-s.answered:
 		return s, nil
 	case <-ctx.Done():
-		s.close()
+		s.close(context.Cause(ctx))
 		return nil, context.Cause(ctx)
 	}
 }
 
 func (s *session) lost(err error) error {
-	return fmt.Errorf("lost the link to the node at %s: %w", s.node.Address, err)
+	return connectors.Transient(fmt.Errorf("lost the link to the node at %s: %w", s.node.Address, err))
+}
+
+func (s *session) dataStream() *wire.Stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.data
 }
 
 func (s *session) listen() {
@@ -137,6 +153,9 @@ func (s *session) listen() {
 			s.reply.update(reply)
 		}
 		s.mu.Unlock()
+		if reply.Answer != nil && len(s.answers) == 0 {
+			s.answers <- *reply.Answer
+		}
 		last = err != nil || reply.Last
 	}
 }
@@ -156,6 +175,10 @@ func (r *Reply) update(with Reply) {
 	}
 	if with.Statuses == nil {
 		with.Statuses = r.Statuses
+	}
+	with.Waits = cmp.Or(with.Waits, r.Waits)
+	if with.Needs == nil {
+		with.Needs = r.Needs
 	}
 	if with.Report == nil {
 		with.Report = r.Report
@@ -179,11 +202,21 @@ func (s *session) wait(ctx context.Context) {
 	select {
 	case <-s.ended:
 	case <-ctx.Done():
-		s.close()
+		s.close(context.Cause(ctx))
 	}
 }
 
-func (s *session) close() {
+// close has the node keep what it loaded, if the cause is transient.
+func (s *session) close(cause error) {
+	s.closing.Do(func() { s.stop(cause) })
+}
+
+func (s *session) stop(cause error) {
+	if errors.Is(cause, connectors.ErrTransient) {
+		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+		defer cancel()
+		Say(ctx, s.commands, Request{Suspend: true}) // a lost link says the same
+	}
 	s.commands.CloseSend()
 	select {
 	case <-s.ended:

@@ -13,7 +13,7 @@ func (c *Client) RoundTrips(ctx context.Context, node Node, count int) ([]time.D
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
+	defer s.close(nil)
 	if reply := s.latest(); reply.Last || reply.Failure != nil {
 		return nil, s.failure()
 	}

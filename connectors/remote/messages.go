@@ -18,13 +18,19 @@ import (
 // CommandWindow is the credit that each end gives the other's commands.
 const CommandWindow = 1 << 20
 
-// Request is the one command of a session. Exactly one field is set.
+// Request is a command of a session. Exactly one field is set.
 type Request struct {
 	Read  *Read  `json:"read,omitempty"`
 	Write *Write `json:"write,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
 	// Echo asks for an empty answer to each of that many data messages.
 	Echo int `json:"echo,omitempty"`
+
+	// These follow a Read. Each Stream but the first has a new data stream.
+	Stream  connectors.Needs        `json:"stream,omitempty"`
+	Compare []connectors.Comparison `json:"compare,omitempty"`
+	// Suspend stops a Write, and has what it loaded kept for a later one.
+	Suspend bool `json:"suspend,omitempty"`
 }
 
 // Discard is a name that every node has. It counts rows and discards them.
@@ -58,19 +64,29 @@ type Run struct {
 	// Self is the address by which the job's endpoints name the node itself.
 	Self string          `json:"self"`
 	Job  json.RawMessage `json:"job"`
+	// Caller is the same when one process dials again.
+	Caller string `json:"caller"`
 }
 
 // Reply is what a node says in a session, any number of times.
 type Reply struct {
 	Contents *connectors.Contents `json:"contents,omitempty"`
 	Statuses []connectors.Status  `json:"statuses,omitempty"`
-	Report   json.RawMessage      `json:"report,omitempty"`
-	Waits    Waits                `json:"waits,omitzero"`
-	Failure  *connectors.Failure  `json:"failure,omitempty"`
+	Needs    connectors.Needs     `json:"needs,omitempty"`
+	// Answer ends a Stream or a Compare, after which the source can be read again.
+	Answer  *Answer             `json:"answer,omitempty"`
+	Report  json.RawMessage     `json:"report,omitempty"`
+	Waits   Waits               `json:"waits,omitzero"`
+	Failure *connectors.Failure `json:"failure,omitempty"`
 	// Reject is set in a reply of its own.
 	Reject *Reject `json:"reject,omitempty"`
 	// Last says that the node has let go of the session's source and targets.
 	Last bool `json:"last,omitempty"`
+}
+
+// Answer has what a Compare asked for.
+type Answer struct {
+	Summaries []connectors.Summary `json:"summaries,omitempty"`
 }
 
 // Reject is a row that was set aside on a node or, without a Row, says that those

@@ -40,6 +40,9 @@ func Receive(ctx context.Context, data *wire.Stream, tables []connectors.Table, 
 }
 
 func malformed(err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("the row stream from the other end is malformed: %w; check that both ends run the same version of penstock", err)
 }
 
@@ -73,22 +76,25 @@ func (w *unpackWorker) Take(ctx context.Context) (err error) {
 	}
 	w.item = connectors.Item{Table: int(table)}
 	switch {
-	case kind == kindEnd && len(body) == 16:
-		w.item.Rows, w.item.Fixed = int64(binary.LittleEndian.Uint64(body)), int64(binary.LittleEndian.Uint64(body[8:]))
-		w.ended[table] = true
-		return nil
+	case kind == kindEnd:
+		w.item.End, w.ended[table] = &connectors.End{}, true
+		return malformed(json.Unmarshal(body, w.item.End))
 	case kind == kindReject:
 		w.item.Reject = &connectors.Reject{}
-		if err := json.Unmarshal(body, w.item.Reject); err != nil {
-			return malformed(err)
-		}
+		return malformed(json.Unmarshal(body, w.item.Reject))
+	case kind == kindHeld && len(body) == idBytes+4 && binary.LittleEndian.Uint32(body[idBytes:])-1 < codec.MaxRows:
+		w.item.Piece = connectors.Piece{ID: binary.LittleEndian.Uint64(body), Rows: int(binary.LittleEndian.Uint32(body[idBytes:]))}
 		return nil
-	case kind != kindBatch:
+	case kind != kindBatch || len(body) < idBytes:
 		return malformed(fmt.Errorf("a message of kind %d has %d bytes", kind, len(body)))
 	}
-	rows, heap, err := pack.Measure(body, len(w.forms[table]))
+	rows, heap, err := pack.Measure(body[idBytes:], len(w.forms[table]))
+	w.item.Piece = connectors.Piece{ID: binary.LittleEndian.Uint64(body), Rows: rows}
 	if err != nil {
 		return malformed(err)
+	}
+	if size := heap + rows*len(w.forms[table])*codec.CellBytes; rows > 1 && size > mostInflated && len(body) < heap || size-heap > mostInflated {
+		return malformed(fmt.Errorf("%d bytes stand for a batch of %d", len(body), size))
 	}
 	w.item.Batch, err = codec.NewBatch(ctx, w.budget, w.forms[table], rows, heap)
 	return err
@@ -99,10 +105,7 @@ func (w *unpackWorker) Work() error {
 	if w.item.Batch == nil {
 		return nil
 	}
-	if err := w.unpacker.Unpack(w.message.B[headerBytes:], w.item.Batch); err != nil {
-		return malformed(err)
-	}
-	return nil
+	return malformed(w.unpacker.Unpack(w.message.B[headerBytes+idBytes:], w.item.Batch))
 }
 
 func (w *unpackWorker) Give(context.Context) error {

@@ -10,10 +10,10 @@ import (
 // Run has a node run a job, and passes its latest report to watch, at that
 // interval and once at the end. Final says that the last one tells how the job
 // ended. The error is what stopped the session, if anything did.
-func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, keep func(Reject) error,
+func (c *Client) Run(ctx context.Context, node Node, caller string, job json.RawMessage, keep func(Reject) error,
 	interval time.Duration, watch func(json.RawMessage),
 ) (final bool, err error) {
-	s, err := c.open(ctx, node, Request{Run: &Run{Self: node.Address, Job: job}}, keep)
+	s, err := c.open(ctx, node, Request{Run: &Run{Self: node.Address, Job: job, Caller: caller}}, keep)
 	if err != nil {
 		return false, err
 	}
@@ -26,7 +26,7 @@ func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, keep f
 			running = false
 		}
 		if !running {
-			s.close()
+			s.close(nil)
 		}
 		if report := s.latest().Report; report != nil {
 			watch(report)
@@ -34,7 +34,7 @@ func (c *Client) Run(ctx context.Context, node Node, job json.RawMessage, keep f
 	}
 	reply := s.latest()
 	if !reply.Last {
-		err = fmt.Errorf("%w; look whether its targets were published before you append again", s.failure())
+		err = fmt.Errorf("%w; if the node still runs, so does the copy, and the same command joins it", s.failure())
 	} else if reply.Failure != nil || reply.Report == nil {
 		err = s.failure()
 	}

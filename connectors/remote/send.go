@@ -16,11 +16,17 @@ import (
 
 // A message of the row stream starts with its kind and its table's index.
 const (
-	kindBatch   = 1 // then a packed batch
-	kindEnd     = 2 // then the table's rows and its fixed values, in 8 bytes each
+	kindBatch   = 1 // then the piece's ID in 8 bytes, and a packed batch
+	kindEnd     = 2 // then JSON
 	kindReject  = 3 // then JSON
+	kindHeld    = 4 // then the piece's ID in 8 bytes, and its rows in 4
+	idBytes     = 8
 	headerBytes = 5
 )
+
+// mostInflated is the largest batch of several rows that may be compressed. With
+// more, a few bytes could make a receiver exceed its memory for rows that are not huge.
+const mostInflated = 32 << 20
 
 // Pacing is how a row stream uses its link.
 type Pacing struct {
@@ -71,22 +77,32 @@ func (w *packWorker) Take(ctx context.Context) (err error) {
 }
 
 func (w *packWorker) Work() error {
-	if w.item.Batch != nil {
-		w.message = w.packer.Pack(w.item.Batch, w.levels.current(), headerBytes)
+	switch item := w.item; {
+	case item.Batch != nil:
+		level := w.levels.current()
+		if item.Batch.Rows > 1 && item.Batch.Size() > mostInflated {
+			level = pack.None
+		}
+		w.message = w.packer.Pack(item.Batch, level, headerBytes+idBytes)
 		w.message.B[0] = kindBatch
-	} else if w.item.Reject != nil {
-		text, err := json.Marshal(w.item.Reject)
+		binary.LittleEndian.PutUint64(w.message.B[headerBytes:], item.Piece.ID)
+	case item.Piece.Rows > 0:
+		w.message = flowctl.Get(headerBytes + idBytes + 4)
+		w.message.B[0] = kindHeld
+		binary.LittleEndian.PutUint64(w.message.B[headerBytes:], item.Piece.ID)
+		binary.LittleEndian.PutUint32(w.message.B[headerBytes+idBytes:], uint32(item.Piece.Rows))
+	default:
+		kind, content := byte(kindEnd), any(item.End)
+		if item.Reject != nil {
+			kind, content = kindReject, item.Reject
+		}
+		text, err := json.Marshal(content)
 		if err != nil {
 			return err
 		}
 		w.message = flowctl.Get(headerBytes + len(text))
-		w.message.B[0] = kindReject
+		w.message.B[0] = kind
 		copy(w.message.B[headerBytes:], text)
-	} else {
-		w.message = flowctl.Get(headerBytes + 16)
-		w.message.B[0] = kindEnd
-		binary.LittleEndian.PutUint64(w.message.B[headerBytes:], uint64(w.item.Rows))
-		binary.LittleEndian.PutUint64(w.message.B[headerBytes+8:], uint64(w.item.Fixed))
 	}
 	binary.LittleEndian.PutUint32(w.message.B[1:], uint32(w.item.Table))
 	return nil

@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -40,6 +39,13 @@ func (s *sink) Prepare(ctx context.Context, plan connectors.Plan) {
 	s.session, s.err, s.tables = session, err, len(plan.Tables)
 }
 
+func (s *sink) Needs() connectors.Needs {
+	if s.session == nil || len(s.session.latest().Needs) != s.tables {
+		return nil
+	}
+	return s.session.latest().Needs
+}
+
 func (s *sink) keep(r Reject) error {
 	s.mu.Lock()
 	reject := s.reject
@@ -64,7 +70,7 @@ func (s *sink) Load(ctx context.Context, in *connectors.Queue, reject func(int, 
 		stop()
 	}()
 	if Send(sending, s.session.data, in, s.room, Pacing{Compress: s.client.Compress}) != nil {
-		s.session.close()
+		s.session.close(context.Cause(ctx))
 		return
 	}
 	s.mu.Lock()
@@ -78,6 +84,7 @@ func (s *sink) Status() []connectors.Status {
 	defer s.mu.Unlock()
 	statuses, err := make([]connectors.Status, len(s.places)), s.err
 	var stoppedBy *connectors.Failure
+	inDoubt := false
 	if s.session != nil {
 		reply := s.session.latest()
 		stoppedBy = reply.Failure
@@ -85,26 +92,29 @@ func (s *sink) Status() []connectors.Status {
 		if reply.Last || reply.Failure != nil {
 			err = s.session.failure()
 		}
-		if err != nil && !reply.Last && s.wholeSent {
-			err = fmt.Errorf("%w; the node had every row, so look whether it published them before you append again", err)
+		for i := range statuses {
+			statuses[i].Reached = statuses[i].Reached || !reply.Last && !statuses[i].Ended()
 		}
+		inDoubt = err != nil && !reply.Last && s.wholeSent
 	}
 	for i := range statuses {
 		if len(statuses[i].Tables) != s.tables {
 			statuses[i].Tables = nil
 		}
 		// What stopped the session is the better reason for a target that it stopped.
-		if status := &statuses[i]; !status.Ended() || status.Failure != nil && status.Failure.Stopped && stoppedBy != nil {
+		if status := &statuses[i]; !status.Ended() && inDoubt && !status.Repeatable {
+			status.Failure = &connectors.Failure{Message: err.Error() + "; the node had every row, so look whether it published them before you append again"}
+		} else if !status.Ended() || status.Failure.Is(connectors.ErrStopped) && stoppedBy != nil {
 			status.Failure = connectors.AsFailure(err)
-		} else if status.Published && stoppedBy != nil {
+		} else if status.Published && stoppedBy != nil && !stoppedBy.Is(connectors.ErrTransient) {
 			status.Notes = append(slices.Clip(status.Notes), "it was published, but then: "+stoppedBy.Message)
 		}
 	}
 	return statuses
 }
 
-func (s *sink) Close() {
+func (s *sink) Close(cause error) {
 	if s.session != nil {
-		s.session.close()
+		s.session.close(cause)
 	}
 }

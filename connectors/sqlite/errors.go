@@ -29,6 +29,8 @@ func (db *database) explain(err error) error {
 	case errors.Is(err, sqlite3.BUSY):
 		return fmt.Errorf("the database stayed locked for %v; end the transaction that holds it or, if this copy both "+
 			"reads and writes the file, first run PRAGMA journal_mode=WAL on it: %w", lockTimeout, err)
+	case errors.Is(err, sqlite3.FULL):
+		return fmt.Errorf("make room on the file's disk, and run the copy again: %w", err)
 	case errors.Is(err, sqlite3.NOTADB):
 		return fmt.Errorf("the file is not a SQLite database, or is encrypted; check its path: %w", err)
 	case errors.Is(err, sqlite3.READONLY_ROLLBACK):

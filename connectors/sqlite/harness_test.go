@@ -253,3 +253,5 @@ func load(t testing.TB, path string, mode connectors.Mode, tables ...*contents) 
 func series(n string) string {
 	return "(WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s LIMIT " + n + ") SELECT i FROM s)"
 }
+
+func (*converted) Ledger() *connectors.Entry { return nil }

@@ -8,7 +8,7 @@ import (
 )
 
 func (t *target) Prepare(ctx context.Context, loads []*connectors.Load) (connectors.Prepared, error) {
-	prepared := connectors.Prepared{Loaders: 1, Method: "insert"}
+	prepared := connectors.Prepared{Loaders: 1, Method: "insert", Journaled: true, Audits: true}
 	err := t.run(ctx, func() error {
 		for i, load := range loads {
 			t.tables[i].load = load
@@ -95,7 +95,10 @@ func (t *target) makeTables() error {
 		if table.made != nil {
 			return nil
 		}
-		return table.makeRoom(t.db)
+		if err := table.makeRoom(t.db); err != nil || table.load.Audit == nil || table.load.Upsert || table.load.MustHoldOnlyItsRows() {
+			return err
+		}
+		return t.readBack(table, table.load.Audit.Staying)
 	})
 }
 

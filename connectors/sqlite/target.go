@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -126,17 +127,42 @@ func (t *target) Publish(ctx context.Context) error {
 				return err
 			}
 		}
+		var receipts []connectors.Entry
+		for _, table := range t.tables {
+			if table.load.Receipt != nil {
+				receipts = append(receipts, *table.load.Receipt)
+			}
+			if audit := table.load.Audit; audit != nil {
+				if err := t.readBack(table, audit.Stored); err != nil {
+					return err
+				}
+			}
+		}
+		if receipts != nil {
+			if err := t.Record(ctx, nil, receipts); err != nil {
+				return err
+			}
+		}
 		if err := cmp.Or(t.eachTable(func(table *targetTable) error { return table.endUpsert(t.db) }), ctx.Err()); err != nil {
 			return err
 		}
 		// Only the wait for the lock, which comes before the commit, still ends with ctx.
 		t.db.SetInterrupt(context.Background())
-		return t.db.Exec("COMMIT")
+		return t.commit()
 	})
 	if err != nil || t.draft == nil {
 		return err
 	}
 	return t.draft.publish()
+}
+
+// commit waits for readers to leave, for as long as the copy is patient.
+func (t *target) commit() error {
+	for deadline := time.Now().Add(t.options.Patience); ; t.db.waitedOut = false {
+		if err := t.db.Exec("COMMIT"); !errors.Is(err, sqlite3.BUSY) || time.Now().After(deadline) || t.db.ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // Close rolls back by closing the connection.

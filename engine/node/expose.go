@@ -49,19 +49,21 @@ func Expose(drivers connectors.Drivers, text string, readOnly bool) (Exposed, er
 }
 
 // endpoint returns what a caller means by a place.
-func (n *Node) endpoint(place remote.Place, writing bool) (connectors.Endpoint, error) {
+func (s *session) endpoint(place remote.Place, writing bool) (connectors.Endpoint, error) {
 	if place.Name == remote.Discard {
 		return connectors.ParseEndpoint(remote.Discard)
 	}
-	at := slices.IndexFunc(n.config.Exposed, func(e Exposed) bool { return e.Name == place.Name })
+	only := s.limitedTo()
+	open := slices.DeleteFunc(slices.Clone(s.config.Exposed), func(e Exposed) bool { return only != nil && !slices.Contains(only, e.Name) })
+	at := slices.IndexFunc(open, func(e Exposed) bool { return e.Name == place.Name })
 	if at < 0 {
-		names := make([]string, len(n.config.Exposed))
-		for i, e := range n.config.Exposed {
+		names := make([]string, len(open))
+		for i, e := range open {
 			names[i] = e.Name
 		}
-		return connectors.Endpoint{}, fmt.Errorf("the node does not expose %q; its names are: %s", place.Name, strings.Join(names, ", "))
+		return connectors.Endpoint{}, fmt.Errorf("the node does not expose %q to this key; its names are: %s", place.Name, strings.Join(names, ", "))
 	}
-	switch exposed := n.config.Exposed[at]; {
+	switch exposed := open[at]; {
 	case writing && exposed.ReadOnly:
 		return connectors.Endpoint{}, fmt.Errorf("the node exposes %q only for reading; its owner can use --expose in place of --expose-read", place.Name)
 	case exposed.At.Root != nil:

@@ -3,6 +3,7 @@ package node_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,7 +41,7 @@ func TestAStalledLoaderStopsTheReaderAndNothingElse(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		final := make(chan engine.Report)
 		go func() {
-			job := engine.Job{Source: "gen:narrow?rows=1e11", Targets: []string{"penstock://node/stalled"}, Compress: "none"}
+			job := engine.Job{Source: "gen:narrow?rows=1e11", Targets: []string{"penstock://node/stalled"}, Compress: "none", StallTimeout: &engine.Duration{}}
 			final <- r.Copy(ctx, job, func(report engine.Report) { mu.Lock(); latest = report; mu.Unlock() })
 		}()
 		first, second := progress(), progress()
@@ -171,7 +172,7 @@ func TestAMalformedSessionPublishesNothing(t *testing.T) {
 		job, _ := json.Marshal(testcopy.Job(source, "penstock://node:1/to"))
 		return remote.Request{Run: &remote.Run{Self: "node:1", Job: job}}
 	}
-	sound, end := write(func(*connectors.Plan) {}), func(rows byte) []byte { return []byte{0: 2, 5: rows, 20: 0} }
+	sound, end := write(func(*connectors.Plan) {}), func(rows byte) []byte { return fmt.Appendf([]byte{0: 2, 4: 0}, `{"rows":%d}`, rows) }
 	t.Setenv("SECRET_URL", "gen:narrow?rows=1")
 	for _, c := range []struct {
 		says    string
@@ -229,7 +230,9 @@ func TestANodeThatShutsDownLeavesItsTargetAsItWas(t *testing.T) {
 	defer listener.Close()
 	served := make(chan error)
 	go func() { served <- r.NewNode(node.Config{}, "to=mem://to").Serve(ctx, listener) }()
-	r.Refused(testcopy.Job("gen:narrow?rows=1e11", "penstock://"+listener.Addr().String()+"/to"), engine.ExitFailed, "shutting down")
+	job := testcopy.Job("gen:narrow?rows=1e11", "penstock://"+listener.Addr().String()+"/to")
+	job.RetryFor = &engine.Duration{}
+	r.Refused(job, engine.ExitFailed, "shutting down")
 	if err := <-served; err != nil || len(to.Names()) > 0 {
 		t.Errorf("Serve gave %v, and the target holds %v", err, to.Names())
 	}
