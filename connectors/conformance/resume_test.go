@@ -21,7 +21,7 @@ const manyRows = "gen:lineitem?rows=150000"
 var never = &engine.Duration{}
 
 // cutOnceKept slows the rows into a server until it has committed some, and then calls do, once.
-func cutOnceKept(proxy *testproxy.Proxy, do func(*testproxy.Pair)) {
+func cutOnceKept(proxy *testproxy.Proxy, pause time.Duration, do func(*testproxy.Pair)) {
 	var recording, committing atomic.Pointer[testproxy.Pair]
 	var kept, done atomic.Bool
 	proxy.Watch(func(on *testproxy.Pair, toServer bool, data []byte) {
@@ -35,7 +35,7 @@ func cutOnceKept(proxy *testproxy.Proxy, do func(*testproxy.Pair)) {
 			committing.Store(on)
 		case len(data) < 8000:
 		case !kept.Load():
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(pause)
 		case !done.Swap(true):
 			do(on)
 		}
@@ -73,7 +73,7 @@ func TestARerunSendsOnlyWhatIsMissing(t *testing.T) {
 			job.RetryFor, job.Compress, job.Verify = never, "none", "checksum"
 			whole := rig.Must(job).LinkBytes
 			to.db.Exec("DROP TABLE lineitem")
-			cutOnceKept(proxy, (*testproxy.Pair).Cut)
+			cutOnceKept(proxy, 20*time.Millisecond, (*testproxy.Pair).Cut)
 			rig.Refused(job, engine.ExitFailed)
 			left, _ := rig.Unfinished(t.Context(), node, false)
 			report := rig.Must(job)
@@ -102,7 +102,7 @@ func TestWhatWasKeptIsDroppedIfTheSourceHasChanged(t *testing.T) {
 			},
 		} {
 			job.Restart = false
-			cutOnceKept(proxy, (*testproxy.Pair).Cut)
+			cutOnceKept(proxy, 20*time.Millisecond, (*testproxy.Pair).Cut)
 			rig.Refused(job, engine.ExitFailed)
 			change()
 			if kept := rig.Must(job).Targets[0].Tables[0].Kept; kept != 0 {
@@ -124,7 +124,7 @@ func TestACutLinkHealsWithTheSameSnapshot(t *testing.T) {
 		for _, job := range []engine.Job{testcopy.Job(from.url, node+"to"), testcopy.Job(node+"from", url)} {
 			const total = "SELECT count(*), sum(l_quantity) FROM lineitem"
 			before := from.db.Query(total)
-			cutOnceKept(proxy, func(*testproxy.Pair) {
+			cutOnceKept(proxy, 0, func(*testproxy.Pair) {
 				from.db.Exec("UPDATE lineitem SET l_quantity = l_quantity + 1 WHERE l_orderkey = 1")
 				link.Each((*testproxy.Pair).Cut)
 			})

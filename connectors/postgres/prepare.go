@@ -186,6 +186,9 @@ func (t *target) makePlaces(ctx context.Context, steps []step) error {
 	loadedInto := make([]string, len(t.tables))
 	for i, table := range t.tables {
 		steps, loadedInto[i] = append(steps, table.judges...), table.loadedInto
+		if table.path == staged && !t.inTransaction { // it would compete with the load, and hold up the keys
+			steps = append(steps, step{table: table, sql: "ALTER TABLE " + table.loadedInto + " SET (autovacuum_enabled = off)"})
+		}
 	}
 	if err := t.control.apply(ctx, steps...); err != nil {
 		return err

@@ -130,6 +130,7 @@ func (t *target) swap(ctx context.Context) error {
 		if table.load.Existing != nil {
 			begin, renames = append(begin, "LOCK "+table.quoted), append(renames, "DROP TABLE "+table.quoted)
 		}
+		renames = append(renames, "ALTER TABLE "+table.loadedInto+" RESET (autovacuum_enabled)")
 		renames = append(append(renames, "ALTER TABLE "+table.loadedInto+" RENAME TO "+quote(table.name.Name)), table.nameIndexes...)
 	}
 	if err := t.control.run(ctx, begin...); err != nil {

@@ -21,7 +21,7 @@ func TestANewTableHasItsKeyAndStatistics(t *testing.T) {
 	p := newPair(t, newRows, "CREATE TABLE t_pkey ()")
 	p.copy(connectors.Create)
 	p.shows("SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'p'", "t_pkey_2|PRIMARY KEY (id)")
-	p.shows("SELECT count(*) FROM pg_stats WHERE tablename = 't'", "2")
+	p.shows("SELECT count(*) FROM pg_stats WHERE tablename = 't'; SELECT reloptions FROM pg_class WHERE relname = 't'", "2 NULL")
 }
 
 func TestAPlainTableIsSwappedForItsEqual(t *testing.T) {
