@@ -12,11 +12,15 @@ have() {
 	command -v "$1" >/dev/null || ls ${2:-/nonexistent}/"$1" >/dev/null 2>&1
 }
 
-# install_programs DEBIAN_PACKAGE CONDA_PACKAGE uses conda-forge for a user who cannot be root.
-install_programs() {
+can_use_apt() {
 	as_root=
 	[ "$(id -u)" = 0 ] || as_root=sudo
-	if have apt-get && $as_root true 2>/dev/null; then
+	have apt-get && $as_root true 2>/dev/null
+}
+
+# install_programs DEBIAN_PACKAGE CONDA_PACKAGE uses conda-forge for a user who cannot be root.
+install_programs() {
+	if can_use_apt; then
 		$as_root apt-get update -qq
 		$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null
 	elif have micromamba && [ -n "${2:-}" ]; then

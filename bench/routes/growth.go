@@ -52,6 +52,9 @@ func (l *lab) memorySection() string {
 	for _, rows := range []int{l.rows / 2, l.rows * 15} {
 		add(humanize.Comma(int64(rows))+" rows of lineitem", "'"+l.lineitem(rows).source+"'", 64, 128)
 	}
+	l.shell(psql + `$PG_SRC -c 'DROP TABLE IF EXISTS t' -c "CREATE TABLE t AS
+		SELECT g AS id, CASE WHEN g > 1000000 THEN repeat(md5(g::text), 32768) END AS v FROM generate_series(1, 1002000) g"`)
+	add("A million narrow rows, then 2,000 of 1 MiB", "$PG_SRC", 64, 128)
 	l.shell(psql + `$PG_SRC -c 'DROP TABLE IF EXISTS t' -c 'CREATE TABLE t (id int, v bytea)' -c 'ALTER TABLE t ALTER v SET STORAGE EXTERNAL' -c "
 		WITH huge AS MATERIALIZED (SELECT string_agg(sha512(g::text::bytea), '') AS v FROM generate_series(1, 1562500) g)
 		INSERT INTO t SELECT g, CASE WHEN g BETWEEN 501 AND 505 THEN v ELSE 'small' END FROM generate_series(1, 1000) g, huge"`)

@@ -23,7 +23,7 @@ type section struct {
 
 var sections = []section{
 	{"routes", (*lab).routesSection}, {"shapes", (*lab).shapesSection}, {"bytes", (*lab).bytesSection},
-	{"link", (*lab).linkSection}, {"growth", (*lab).growthSection}, {"memory", (*lab).memorySection},
+	{"link", (*lab).linkSection}, {"verify", (*lab).verifySection}, {"growth", (*lab).growthSection}, {"memory", (*lab).memorySection},
 }
 
 type settings struct {
@@ -51,7 +51,7 @@ func main() {
 		return pflag.NArg() > 0 && !slices.Contains(pflag.Args(), s.name)
 	})
 	if len(chosen) < max(pflag.NArg(), 1) {
-		log.Fatal("the sections are routes, shapes, bytes, link, growth and memory")
+		log.Fatal("the sections are routes, shapes, bytes, link, verify, growth and memory")
 	}
 	l := newLab(s)
 	defer l.close()

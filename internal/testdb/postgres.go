@@ -21,9 +21,11 @@ var postgres = &system{
 	},
 }
 
+const postgresFolders = "/usr/lib/postgresql/*/bin"
+
 // StartPostgres starts an empty PostgreSQL server.
 func StartPostgres(options Options) (*Server, error) {
-	initdb, err := findProgram("initdb", "/usr/lib/postgresql/*/bin")
+	initdb, err := findProgram("initdb", postgresFolders)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/penstock/penstock/internal/testdb"
+)
+
+func TestVerifyExpectAndUnfinishedAsTyped(t *testing.T) {
+	s := newShell(t)
+	s.write("t.csv", "id,v\n1,a\n2,b\n")
+	s.run(1, "has 2 rows, and 3 were expected", "copy", "t.csv", "t.db", "--expect", "rows=3")
+	s.run(1, "has 13 bytes", "copy", "t.csv", "t.db", "--expect", "rows=2,bytes=14")
+	s.run(2, "rows=N", "copy", "t.csv", "t.db", "--expect", "2")
+	s.run(0, "published", "copy", "t.csv", "t.db", "--expect", "rows=2,bytes=13", "--primary-key", "id")
+	s.run(0, "2 rows, equal", "verify", "t.csv", "t.db")
+	s.write("t.csv", "id,v\n1,a\n2,c\n")
+	s.run(4, "id = 2: differs in v", "verify", "t.csv", "t.db")
+	s.run(4, `"columns":["v"]`, "verify", "t.csv", "t.db", "--json")
+	s.run(1, "no database", "verify", "t.csv", "missing.db")
+
+	s.run(3, "NOT published", "copy", "t.csv", "new.db", "t.db")
+	s.run(0, "t: a receipt for 2 published rows; removed", "unfinished", "new.db", "--clear")
+	s.run(0, "Nothing is unfinished", "unfinished", "new.db")
+}
+
+func TestAnOddPasswordWorksAndIsNeverShown(t *testing.T) {
+	const password = "zq@zq:zq/zq#zq%zq?zq zq"
+	s, pg := newShell(t), testdb.Postgres(t)
+	login, _ := url.Parse(pg.URL)
+	pg.Exec("ALTER ROLE current_user PASSWORD '" + password + "'")
+	encoded, raw := withPassword(pg.URL, password), "postgres://"+login.User.Username()+":"+password+"@"+login.Host+login.Path
+	for exit, commands := range map[int][][]string{
+		0: {{"copy", "gen:narrow?rows=1", encoded, "--dry-run"}, {"copy", "gen:narrow?rows=1", encoded, "--json", "--run-id", "x"}, {"unfinished", encoded}},
+		1: {{"copy", encoded + "x", "null:"}, {"verify", encoded, encoded + "x"}},
+		2: {{"copy", raw, "null:"}, {"verify", "null:", raw}, {"unfinished", raw}, {"node", "--expose", "pg=" + raw}},
+	} {
+		for _, args := range commands {
+			if out := s.run(exit, "", args...); strings.Contains(out.stdout+out.stderr, "zq") {
+				t.Errorf("%s showed it: %s%s", args[0], out.stdout, out.stderr)
+			}
+		}
+	}
+}
