@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // WholeRow is the Column of a ValueError that no one value is to blame for.
@@ -77,14 +78,15 @@ func (c *Converter) convert(b *Batch, domains []Domain, heaps *heapScanner) (*Ba
 
 // Coerce returns a column in the form of another type, lent until the next call.
 // It checks no range or length, and a value that cannot be converted becomes Odd.
-func (c *Converter) Coerce(from *Column, to Type) *Column {
+// Under literal, so does text such as 007 or yes.
+func (c *Converter) Coerce(from *Column, to Type, literal bool) *Column {
 	c.view.Columns = append(c.view.Columns[:0], *from)
 	column := &c.view.Columns[0]
 	if from.HasOdd || !sameForm(from.Type, to) || from.Type.IsUint64() != to.IsUint64() {
 		if c.scratch == nil {
 			c.scratch = make([]Column, 1)
 		}
-		c.rewrite(&c.scratch[0], from, &Domain{Type: to, keepsMisfits: true})
+		c.rewrite(&c.scratch[0], from, &Domain{Type: to, keepsMisfits: true, literal: literal && from.Type.Kind == Text})
 		*column = c.scratch[0]
 	}
 	column.Type = to
@@ -164,7 +166,7 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 			c.text = from.AppendText(c.text[:0], row)
 			text = c.text
 		}
-		if mark == Odd && d.TakesOdd != nil && d.TakesOdd(text) {
+		if mark == Odd && d.TakesOdd != nil && d.TakesOdd(text) || d.literal && !plainlySpelled(d.Type, text) {
 			to.keepOdd(row, text)
 		} else if err := to.parse(row, d.Type, inWords, text); err != nil && d.keepsMisfits {
 			to.keepOdd(row, text)
@@ -173,6 +175,15 @@ func (c *Converter) rewrite(to, from *Column, d *Domain) (int, error) {
 		}
 	}
 	return 0, nil
+}
+
+func plainlySpelled(t Type, text []byte) bool {
+	if t.Kind == Bool {
+		return slices.ContainsFunc([]string{"0", "1", "true", "false", "t", "f"}, func(plain string) bool { return strings.EqualFold(borrow(text), plain) })
+	}
+	digits := strings.TrimPrefix(borrow(text), "-")
+	padded := len(digits) > 1 && digits[0] == '0' && '0' <= digits[1] && digits[1] <= '9'
+	return !t.isNumber() || !padded && !strings.HasPrefix(digits, "+") && strings.TrimSpace(digits) == digits
 }
 
 // appendNumber spells a word for a type of numbers. The fewest digits of a

@@ -35,6 +35,8 @@ type Domain struct {
 
 	// keepsMisfits makes Odd, and does not refuse, a value that Type cannot hold.
 	keepsMisfits bool
+	// literal takes text for a number or a boolean only in its plain spellings.
+	literal bool
 }
 
 // check returns the first row of c, which has d's form, that d refuses.

@@ -62,6 +62,8 @@ type Plan struct {
 	// receipt is not loaded again. Lasting says that it stands for a --run-id.
 	Receipt string `json:"receipt,omitempty"`
 	Lasting bool   `json:"lasting,omitempty"`
+	// OneStep says that no new receipts are needed, since the copy cannot end halfway.
+	OneStep bool `json:"one_step,omitempty"`
 	// Ledger has loaded rows kept for a later try, and Resume takes over those of an earlier one.
 	Ledger bool `json:"ledger,omitempty"`
 	Resume bool `json:"resume,omitempty"`
@@ -70,8 +72,9 @@ type Plan struct {
 	// Stall, if set, is how long a target may make no progress. Patience is Options.Patience.
 	Stall    time.Duration `json:"stall,omitempty"`
 	Patience time.Duration `json:"patience,omitempty"`
-	// Chore, if set, is all that is done.
-	Chore Chore `json:"chore,omitempty"`
+	// Chore, if set, is all that is done. Runs, if set, limits it to the receipts of those.
+	Runs  []string `json:"runs,omitempty"`
+	Chore Chore    `json:"chore,omitempty"`
 }
 
 // Chore is work on a target's journal.
@@ -120,8 +123,9 @@ type Status struct {
 	Finished bool `json:"finished,omitempty"`
 	// Stale names the tables that made it fail with ErrStale.
 	Stale []TableName `json:"stale,omitempty"`
-	// Settled says that it has the settled receipts of an earlier run.
-	Settled bool `json:"settled,omitempty"`
+	// Runs are those whose receipts it has. Settled are those of a copy that all targets have published.
+	Runs    []string `json:"runs,omitempty"`
+	Settled []string `json:"settled,omitempty"`
 	// Chored says that the plan's chore is done.
 	Chored     bool         `json:"chored,omitempty"`
 	Unfinished []Unfinished `json:"unfinished,omitempty"`

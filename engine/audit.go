@@ -16,7 +16,7 @@ import (
 func formFor(from connectors.Column, to codec.Type, declared string) digest.Form {
 	form := digest.Form{Type: from.Type}
 	if from.Type.Kind == codec.Text && declared != "" && to.Kind != 0 {
-		form.Type = to // which may take a value in several spellings
+		form.Type, form.AnySpelling = to, true
 	}
 	if declared != from.Native.Type {
 		// PostgreSQL's jsonb and MySQL's JSON spell a document anew, and char(n) pads.

@@ -209,7 +209,7 @@ func (c *copying) try(ctx context.Context) (err error) {
 	plan := c.plan
 	plan.Anew, c.anew = c.anew, nil
 	if plan.Resume = plan.Ledger && !c.restart; c.restart {
-		c.chore(ctx, connectors.Forget) // a target that cannot be reached will say so next
+		c.chore(ctx, connectors.Forget, nil) // a target that cannot be reached will say so next
 	}
 	groups := grouped(slices.DeleteFunc(slices.Clone(c.targets), func(d *destination) bool { return d.final }))
 	fanout, targets := c.newFanout(groups), slices.Concat(groups...)
@@ -225,7 +225,7 @@ func (c *copying) try(ctx context.Context) (err error) {
 	defer func() { fanout.Close(cmp.Or(context.Cause(ctx), err)) }()
 	if c.restart = false; !fanout.Prepare(ctx, plan) {
 		return nil
-	} else if slices.ContainsFunc(fanout.Status(), func(s connectors.Status) bool { return s.Settled }) {
+	} else if slices.ContainsFunc(fanout.Status(), func(s connectors.Status) bool { return s.Settled != nil }) {
 		return errSettled
 	}
 	needs := c.needs(fanout.Needs())
@@ -239,8 +239,8 @@ func (c *copying) try(ctx context.Context) (err error) {
 		releasing.Go(func() { c.release(ctx, fanout) })
 		return nil
 	}, func(read []TableRead) error {
-		if slices.ContainsFunc(needs, func(n connectors.Need) bool { return !n.Wanted() }) {
-			return nil // the totals were checked when those tables were published, or cannot be
+		if !slices.ContainsFunc(needs, connectors.Need.Wanted) {
+			return nil // this very run has published all
 		}
 		return c.job.Expect.check(c.contents, read)
 	})
@@ -265,13 +265,15 @@ func (c *copying) release(ctx context.Context, fanout *Fanout) {
 
 // needs adds the copy's own to those of the targets.
 func (c *copying) needs(needs connectors.Needs) connectors.Needs {
+	counting := c.job.Expect != Expect{} && slices.ContainsFunc(needs, connectors.Need.Wanted)
 	for i := range needs {
 		n := &needs[i]
+		n.Unsure = n.Unsure || counting // and so read, for the totals
 		if sum, published := c.published[c.plan.Tables[i].Name]; published {
 			n.Published = append(n.Published, sum)
 		}
 		// The digest of rows that are not decoded is of no use to another target.
-		n.Verbatim = n.Verbatim && len(c.targets) == 1 && c.job.Expect.Bytes == nil
+		n.Verbatim = n.Verbatim && len(c.targets) == 1 && !c.job.KeepGoing && c.job.Expect.Bytes == nil
 		n.Digests = n.Digests || n.Published != nil || len(c.targets) > 1
 	}
 	return needs
@@ -287,7 +289,7 @@ func (c *copying) checkUnchanged(need connectors.Need, table int, end connectors
 		return nil
 	}
 	return connectors.Classed(errChanged, fmt.Errorf("the source's table %s has changed since a try of this command that did not end published it to some target; "+
-		"to make the targets equal, use --mode replace or upsert; to load only the others, name only those; to add today's rows to all, add --restart",
+		"to make the targets equal, use --mode replace or upsert; to add today's rows to all, add --restart; or load only the others, and run `penstock unfinished --clear` on the rest",
 		c.contents.Tables[table].Name))
 }
 

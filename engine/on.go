@@ -56,7 +56,7 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 	var patience patience
 	client, caller := e.Client(&Job{StallTimeout: job.StallTimeout}), rand.Text()
 	for heard := int64(0); ; time.Sleep(firstPause * 5) { // the copy goes on while its caller is cut off
-		final, err = client.Run(ctx, runner, caller, text, keep, WatchInterval(0), func(text json.RawMessage) {
+		final, err = client.Run(ctx, runner, remote.Run{Self: runner.Address, Job: text, Caller: caller, Again: heard > 0}, keep, WatchInterval(0), func(text json.RawMessage) {
 			report, heard = Report{}, heard+1
 			if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
 				watch(report)

@@ -21,7 +21,8 @@ type receipt struct {
 	// Run and Lasting are those of the plan.
 	Run     string `json:"run"`
 	Lasting bool   `json:"lasting,omitempty"`
-	Settled bool   `json:"settled,omitempty"`
+	// Settled, once all targets have published, has the runs that did so.
+	Settled []string `json:"settled,omitempty"`
 }
 
 func (r receipt) entry(table connectors.TableName, plan connectors.Plan) connectors.Entry {
@@ -53,18 +54,45 @@ func doChore(ctx context.Context, journal connectors.Journal, plan connectors.Pl
 	if plan.Chore == connectors.List || plan.Chore == connectors.Clear {
 		return findUnfinished(ctx, journal, plan.Chore == connectors.Clear)
 	}
-	entries, err := journal.Recall(ctx, tableNames(plan.Tables))
 	var changed []connectors.Entry
-	for table, r := range receiptsOf(plan, entries) {
-		r.Settled = true
-		changed = append(changed, r.entry(table, plan))
-	}
-	if err != nil || changed == nil {
+	entries, err := journal.Recall(ctx, tableNames(plan.Tables))
+	if err != nil {
 		return nil, err
-	} else if plan.Chore == connectors.Settle {
-		return nil, journal.Record(ctx, nil, changed)
 	}
-	return nil, journal.Record(ctx, changed, nil)
+	receipts := receiptsOf(plan, entries)
+	for _, table := range plan.Tables {
+		// A fault may have left an empty journal, which erasing nothing removes.
+		r, found := receipts[table.Name]
+		if r.Settled = plan.Runs; !found && plan.Chore == connectors.Forget || found && (plan.Runs == nil || slices.Contains(plan.Runs, r.Run)) {
+			changed = append(changed, r.entry(table.Name, plan))
+		}
+	}
+	if plan.Chore == connectors.Forget {
+		return nil, journal.Record(ctx, changed, nil)
+	} else if changed != nil {
+		err = journal.Record(ctx, nil, changed)
+	}
+	return nil, err
+}
+
+// standing drops the receipts of tables that have since lost their rows, and so are to be loaded again.
+func standing(receipts map[connectors.TableName]receipt, plan connectors.Plan, existing []*connectors.Existing) map[connectors.TableName]receipt {
+	for i, table := range plan.Tables {
+		r := receipts[table.Name]
+		emptied := existing[i] != nil && !existing[i].HasRows && r.Rows > 0 && plan.Mode != connectors.Append
+		if !r.Lasting && r.Run != plan.Run && r.Settled == nil && (existing[i] == nil || emptied) || plan.DryRun && r.Settled != nil {
+			delete(receipts, table.Name)
+		}
+	}
+	return receipts
+}
+
+// outdated picks the receipts of unfinished copies, which mean nothing once their tables are replaced.
+func outdated(entries []connectors.Entry) []connectors.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e connectors.Entry) bool {
+		var r receipt
+		return !strings.HasPrefix(e.Key, receiptKey) || json.Unmarshal([]byte(e.Value), &r) != nil || r.Lasting
+	})
 }
 
 // findUnfinished leaves out the receipts of a --run-id, which are meant to stay.

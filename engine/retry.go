@@ -16,8 +16,8 @@ const (
 	firstPause, longestPause = 100 * time.Millisecond, 10 * time.Second
 	// A report lists this many of the faults that were got over.
 	mostRetriesShown = 20
-	// A try that follows at once gets rid of one stale or failed table, or the like.
-	mostStaleTries = 1000
+	// A try that follows at once gets rid of one stale or failed table. This many more are allowed for.
+	mostStaleTries = 100
 )
 
 // patience is how long a source or a target has failed without getting further.
@@ -48,7 +48,8 @@ func (c *copying) promise(plan *connectors.Plan) {
 	oneStep := len(c.targets) == 1 && c.targets[0].at.URL == nil && (len(plan.Tables) == 1 || c.targets[0].at.Scheme != "file")
 	if job.RunID != "" {
 		plan.Receipt, plan.Lasting = hashOf(job.RunID), true
-	} else if !job.repeatable() && (!oneStep || job.KeepGoing) {
+	} else if !job.repeatable() {
+		plan.OneStep = oneStep && !job.KeepGoing
 		source := c.source.String()
 		if c.source.URL == nil {
 			source += c.source.Options.Encode()
@@ -79,11 +80,13 @@ func (c *copying) run(ctx context.Context) error {
 		} else if err := c.rejects.restart(len(c.published) > 0); err != nil {
 			return err
 		}
-		if fault == nil && hurried < mostStaleTries {
-			hurried++
+		if fault == nil {
+			if hurried++; hurried > mostStaleTries+2*len(c.plan.Tables)*len(c.targets) {
+				return errors.New("the copy keeps starting again; run it with --restart")
+			}
 			continue
 		}
-		c.noteRetry(cmp.Or(fault, errStale))
+		c.noteRetry(fault)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -158,10 +161,11 @@ func (c *copying) judgeSource(ctx context.Context, err error, progress int64) (f
 	switch {
 	case err == errSettled:
 		// That run was published everywhere, so this is a new copy.
-		if fault = c.chore(ctx, connectors.Settle); fault == nil {
-			fault = c.chore(ctx, connectors.Forget)
+		var runs []string
+		for _, d := range c.targets {
+			runs = union(runs, d.report.Status.Settled...)
 		}
-		return fault, fault == nil
+		return nil, c.settle(ctx, runs) == nil
 	case c.source.IsPipe() || toPipe:
 		return nil, false
 	case errors.Is(err, connectors.ErrGuessedWrong) && !c.surveyed:
@@ -174,7 +178,7 @@ func (c *copying) judgeSource(ctx context.Context, err error, progress int64) (f
 		for _, d := range c.targets {
 			d.final = d.final && (!d.report.Status.Published || d.at.IsPipe())
 		}
-		return nil, c.chore(ctx, connectors.Forget) == nil
+		return nil, c.chore(ctx, connectors.Forget, nil) == nil
 	case errors.Is(err, connectors.ErrTransient):
 		return err, c.patience.allows(progress, c.job.retryFor())
 	}
@@ -218,13 +222,12 @@ func (c *copying) conclude(ctx context.Context) {
 		return
 	}
 	var err error
+	runs := []string{c.token}
+	for _, d := range c.targets {
+		runs = union(runs, d.report.Status.Runs...)
+	}
 	for deadline := time.Now().Add(min(c.job.retryFor(), longestPause)); ; time.Sleep(firstPause) {
-		if err = nil; len(c.targets) > 1 {
-			err = c.chore(ctx, connectors.Settle)
-		}
-		if err == nil {
-			err = c.chore(ctx, connectors.Forget)
-		}
+		err = c.settle(ctx, runs)
 		if !errors.Is(err, connectors.ErrTransient) || ctx.Err() != nil || time.Now().After(deadline) {
 			break
 		}
@@ -236,12 +239,22 @@ func (c *copying) conclude(ctx context.Context) {
 	}
 }
 
+// settle removes the receipts of runs that, between them, have published to every target.
+func (c *copying) settle(ctx context.Context, runs []string) error {
+	if len(c.targets) > 1 {
+		if err := c.chore(ctx, connectors.Settle, runs); err != nil {
+			return err
+		}
+	}
+	return c.chore(ctx, connectors.Forget, runs)
+}
+
 // chore has every target work on the copy's receipts, and returns the first failure.
-func (c *copying) chore(ctx context.Context, chore connectors.Chore) error {
+func (c *copying) chore(ctx context.Context, chore connectors.Chore, runs []string) error {
 	if c.plan.Receipt == "" || c.job.DryRun {
 		return nil
 	}
-	plan := connectors.Plan{Chore: chore, Receipt: c.plan.Receipt, Stall: c.plan.Stall}
+	plan := connectors.Plan{Chore: chore, Runs: runs, Receipt: c.plan.Receipt, Stall: c.plan.Stall}
 	for _, table := range c.plan.Tables {
 		plan.Tables = append(plan.Tables, connectors.Table{Name: table.Name})
 	}

@@ -24,8 +24,11 @@ type sink struct {
 	room     connectors.Room
 	hostCost float64
 
-	plan    connectors.Plan
-	needs   connectors.Needs
+	plan     connectors.Plan
+	needs    connectors.Needs
+	outdated []connectors.Entry
+	// inDoubt says that it may have published, so nothing may be cleared.
+	inDoubt bool
 	dog     watchdog
 	closing sync.Once
 
@@ -65,7 +68,7 @@ func (s *sink) do(ctx context.Context, stage func(context.Context) error) {
 		return (l == nil || !l.hasRuns()) && (!isServer || prober.Working(ctx))
 	}
 	err := s.dog.guard(ctx, s.plan.Stall, idle, working, stage)
-	if err != nil && (ctx.Err() != nil || errors.Is(err, connectors.ErrStopped)) {
+	if err != nil && !s.inDoubt && (ctx.Err() != nil || errors.Is(err, connectors.ErrStopped)) {
 		if err = connectors.ErrStopped; errors.Is(context.Cause(ctx), connectors.ErrTransient) {
 			err = connectors.Transient(err)
 		}
@@ -148,12 +151,15 @@ func (s *sink) prepare(ctx context.Context) error {
 			return err
 		}
 		var entries []connectors.Entry
-		if journal, keeps := s.target.(connectors.Journal); keeps && (plan.Receipt != "" || plan.Resume) {
+		if journal, keeps := s.target.(connectors.Journal); keeps && !plan.Trial {
 			if entries, err = journal.Recall(ctx, tableNames(plan.Tables)); err != nil {
 				return err
 			}
 		}
-		receipts := receiptsOf(plan, entries)
+		receipts := standing(receiptsOf(plan, entries), plan, existing)
+		if plan.Mode == connectors.Replace || plan.Mode == connectors.Upsert {
+			s.outdated = outdated(entries)
+		}
 		if len(receipts) == 0 {
 			if err := s.prepareLoads(ctx, driver, options, plan, existing, entries, left, needs); err != nil {
 				return err
@@ -165,13 +171,19 @@ func (s *sink) prepare(ctx context.Context) error {
 			if published {
 				needs[i] = connectors.Need{Published: []digest.Sum{r.Digest}, Unsure: !plan.Lasting && r.Run != plan.Run, Verbatim: r.Verbatim}
 				progress[i] = connectors.Progress{Rows: r.Rows, Rejected: r.Rejected, Receipt: true, Earlier: r.Run != plan.Run, Finished: true}
-				s.update(func(status *connectors.Status) { status.Settled, status.Repeatable = status.Settled || r.Settled, true })
+				s.update(func(status *connectors.Status) {
+					status.Runs, status.Settled, status.Repeatable = union(status.Runs, r.Run), union(status.Settled, r.Settled...), true
+				})
 			}
 			return published
 		})
 	}
 	s.update(func(status *connectors.Status) { status.Tables, s.needs = progress, needs })
 	return nil
+}
+
+func union(some []string, more ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(some, more))))
 }
 
 func pick[T any](all []T, places []int) []T {
@@ -213,7 +225,7 @@ func (s *sink) prepareLoads(ctx context.Context, driver connectors.Driver, optio
 	if err != nil {
 		return err
 	}
-	l.mostLoaders, l.receipts = max(prepared.Loaders, 1), plan.Receipt != "" && prepared.Journaled
+	l.mostLoaders, l.receipts = max(prepared.Loaders, 1), plan.Receipt != "" && prepared.Journaled && !plan.OneStep
 	s.note(prepared.Notes...)
 	s.update(func(status *connectors.Status) {
 		status.Method, status.Methods, status.Loaders = prepared.Method, driver.Methods, prepared.Loaders
@@ -315,9 +327,12 @@ func (s *sink) publish(ctx context.Context) error {
 	}
 	start := time.Now()
 	err := s.target.Publish(ctx)
+	if err == nil && len(s.outdated) > 0 {
+		s.target.(connectors.Journal).Record(ctx, s.outdated, nil) // if they stay, `penstock unfinished` shows them
+	}
 	s.update(func(status *connectors.Status) {
 		status.Published, status.Behind = err == nil, time.Since(start)
-		if errors.Is(err, connectors.ErrInDoubt) && !status.Repeatable {
+		if s.inDoubt = errors.Is(err, connectors.ErrInDoubt); s.inDoubt && !status.Repeatable {
 			status.Failure = &connectors.Failure{Message: err.Error() + "; look whether the rows are there before you append again"}
 		}
 	})
@@ -348,7 +363,7 @@ func (s *sink) Close(cause error) {
 			}
 			s.update(func(own *connectors.Status) { own.Failure = status.Failure })
 		}
-		if suspender, can := s.target.(connectors.Suspender); can && s.plan.Ledger && status.Failure.Is(connectors.ErrTransient) {
+		if suspender, can := s.target.(connectors.Suspender); can && (s.inDoubt || s.plan.Ledger && status.Failure.Is(connectors.ErrTransient)) {
 			suspender.Suspend()
 			s.update(func(own *connectors.Status) { own.Suspended = s.loading != nil && s.loading.hasLedgers() })
 		} else if s.target == nil {

@@ -54,5 +54,4 @@ func (w *watchdog) guard(ctx context.Context, limit time.Duration, idle func() b
 	return err
 }
 
-func never() bool                   { return false }
 func notAsked(context.Context) bool { return false }

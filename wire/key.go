@@ -72,9 +72,12 @@ func ParseKeys(text string) ([]Key, error) {
 	return KeysOf(grants), nil
 }
 
+// ErrNoKey is a key file, or a Config, without any.
+var ErrNoKey = errors.New("no link key; make one with `penstock keygen`")
+
 func checkKeys(keys []Key) error {
 	if len(keys) == 0 {
-		return errors.New("no link key; make one with `penstock keygen`")
+		return ErrNoKey
 	}
 	if slices.Contains(keys, Key{}) {
 		return errors.New("a link key of all zeros is no secret; make one with `penstock keygen`")

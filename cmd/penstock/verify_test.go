@@ -44,3 +44,37 @@ func TestAnOddPasswordWorksAndIsNeverShown(t *testing.T) {
 		}
 	}
 }
+
+func TestReceiptsHoldForAnyRerunAndOnlyForTheirRows(t *testing.T) {
+	s := newShell(t)
+	from, to := testdb.SQLite(t, s.dir+"/s.db"), testdb.SQLite(t, s.dir+"/t.db")
+	counts := func(want string) {
+		t.Helper()
+		if got := strings.Join(to.Query("SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM b), (SELECT count(*) FROM sqlite_schema WHERE name LIKE '%penstock%')")[0], " "); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+	from.Exec("CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 'x' AS n")
+	to.Exec("CREATE TABLE b (n int CHECK (n <> 'x'))")
+	appending := []string{"copy", "s.db", "t.db", "--mode", "append"}
+	s.run(1, "999 were expected", append(appending, "--keep-going", "--expect", "rows=999")...)
+	s.run(3, "published in part", append(appending, "--keep-going")...)
+	from.Exec("UPDATE b SET n = 1")
+	s.run(0, "already published", appending...)
+	counts("1 1 0")
+
+	failing := append(appending, "missing/u.db")
+	s.run(3, "", failing...)
+	to.Exec("DROP TABLE a")
+	s.run(3, "", failing...)
+	counts("1 2 1")
+	s.run(0, "", "copy", "s.db", "t.db", "--mode", "replace")
+	counts("1 1 0")
+
+	// As if a run had died while it removed the receipts of a copy that had ended.
+	s.run(3, "", failing...)
+	to.Exec("UPDATE _penstock_journal SET value = json_set(value, '$.settled', json_array(value ->> 'run'))")
+	s.run(0, "", append(appending, "--dry-run")...)
+	s.run(0, "", appending...)
+	counts("3 3 0")
+}

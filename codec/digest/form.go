@@ -15,6 +15,8 @@ import (
 type Form struct {
 	// Type is what both are converted to. A value that it cannot hold stays text.
 	Type codec.Type `json:"type"`
+	// AnySpelling lets text such as 007 stand for a number.
+	AnySpelling bool `json:"any_spelling,omitempty"`
 	// Document ignores JSON's spacing, its order of keys and its spelling of strings and numbers.
 	Document bool `json:"document,omitempty"`
 	// Padded ignores trailing spaces.
@@ -28,7 +30,7 @@ type Field struct {
 }
 
 func (h *Hasher) canonicalOf(from *codec.Column, form Form) *codec.Column {
-	c := h.converter.Coerce(from, form.Type)
+	c := h.converter.Coerce(from, form.Type, !form.AnySpelling)
 	kind, inWords := form.Type.Kind, form.Type.InWords()
 	if kind != codec.Float && (inWords || kind != codec.Decimal && !form.Padded && !form.Document) {
 		return c

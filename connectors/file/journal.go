@@ -147,8 +147,13 @@ func (t *target) Recall(_ context.Context, tables []connectors.TableName) (all [
 // Record erases only whole keys, since a file has no ledger.
 func (t *target) Record(_ context.Context, erase, put []connectors.Entry) error {
 	for i, e := range slices.Concat(erase, put) {
+		if t.template == "" {
+			break
+		}
 		path, err := t.pathOf(e.Table)
-		if i < len(erase) {
+		if _, missing := t.store.Stat(journalOf(path)); i < len(erase) && errors.Is(missing, fs.ErrNotExist) {
+			continue
+		} else if i < len(erase) {
 			e.Value = ""
 		}
 		if err == nil {

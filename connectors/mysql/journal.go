@@ -100,7 +100,7 @@ func (t *target) writeReceipts(ctx context.Context) error {
 		} else if table.staged {
 			p = pending{table.staging.Name, receipt.Key, receipt.Value}
 		} else {
-			inserts = append(inserts, t.journal().Insert(*receipt))
+			inserts = append(inserts, "REPLACE"+strings.TrimPrefix(t.journal().Insert(*receipt), "INSERT"))
 		}
 		value, _ := json.Marshal(p) // only strings
 		waiting = append(waiting, connectors.Entry{Table: table.name, Key: pendingKey, Value: string(value)})

@@ -147,13 +147,17 @@ func (t *target) tidy(ctx context.Context) (err error) {
 		case table.existing != nil:
 			dropped := t.control.exec(ctx, "DROP TABLE "+table.spare())
 			if refused(dropped, protocol.ER_ROW_IS_REFERENCED, protocol.ER_ROW_IS_REFERENCED_2, errorDropsParent) {
+				if receipt := table.load.Receipt; receipt != nil {
+					err = errors.Join(err, t.Record(ctx, []connectors.Entry{*receipt}, nil))
+				}
 				// That key followed the old table to its retired name.
 				err = errors.Join(err, hiddenChild(table.name), t.rename(ctx, ctx, reversed(table.moves())))
 				continue
 			}
 		}
-		table.staged = false
+		table.staged = table.staged && t.control.broken
 	}
+	t.untidy = t.control.broken
 	return err
 }
 

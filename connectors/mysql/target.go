@@ -39,6 +39,8 @@ type target struct {
 	journaled bool
 	// anchored says that it has begun to publish with receipts, and not ended.
 	anchored bool
+	// untidy says that it has published, but was cut off as it cleared up.
+	untidy bool
 	// leftovers are the hidden tables that were there under the copy's locks.
 	leftovers []connectors.TableName
 	// sessions counts those that have been tagged.
@@ -246,7 +248,7 @@ func (t *target) loads() (loads []*connectors.Load) {
 
 // discard drops what was made and not published.
 func (t *target) discard(ctx context.Context) error {
-	if t.options.DryRun || t.madeSchemas == nil && !t.anchored && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
+	if t.options.DryRun || t.madeSchemas == nil && !t.untidy && !t.anchored && !slices.ContainsFunc(t.tables, func(table *targetTable) bool { return table.staged }) {
 		return nil
 	}
 	if t.control.exec(ctx, "DO 0") != nil {
@@ -256,6 +258,9 @@ func (t *target) discard(ctx context.Context) error {
 		}
 		t.control.close()
 		t.control = c
+	}
+	if t.untidy {
+		return t.tidy(ctx)
 	}
 	// A receipt that waits for its table to be renamed must go before that table does.
 	if staged, _ := connectors.Published(t.loads()); t.journaled {

@@ -66,6 +66,8 @@ type Run struct {
 	Job  json.RawMessage `json:"job"`
 	// Caller is the same when one process dials again.
 	Caller string `json:"caller"`
+	// Again says that this caller has seen the copy under way.
+	Again bool `json:"again,omitempty"`
 }
 
 // Reply is what a node says in a session, any number of times.

@@ -10,10 +10,10 @@ import (
 // Run has a node run a job, and passes its latest report to watch, at that
 // interval and once at the end. Final says that the last one tells how the job
 // ended. The error is what stopped the session, if anything did.
-func (c *Client) Run(ctx context.Context, node Node, caller string, job json.RawMessage, keep func(Reject) error,
+func (c *Client) Run(ctx context.Context, node Node, run Run, keep func(Reject) error,
 	interval time.Duration, watch func(json.RawMessage),
 ) (final bool, err error) {
-	s, err := c.open(ctx, node, Request{Run: &Run{Self: node.Address, Job: job, Caller: caller}}, keep)
+	s, err := c.open(ctx, node, Request{Run: &run}, keep)
 	if err != nil {
 		return false, err
 	}

@@ -83,7 +83,7 @@ func (t translator) clockOf(n *node) (c clock, ok bool) {
 		return c, false
 	case n.op == "timezone" && len(n.args) == 2:
 		now := n.args[1]
-		c, ok = t.clockOf(now)
+		c, _ = t.clockOf(now)
 		return utcMoment, texts[0] == "utc" && c == localMoment && now.form == call && now.op != "localtimestamp"
 	}
 	if c, ok = clockFunctions[t.from][n.op]; n.op == "strftime" && t.from == connectors.SQLite && len(texts) > 1 {

@@ -58,7 +58,9 @@ func (t *target) Recall(ctx context.Context, tables []connectors.TableName) ([]c
 // Record is part of the transaction that publishes, if that is open.
 func (t *target) Record(ctx context.Context, erase, put []connectors.Entry) error {
 	j, err := t.journal(ctx)
-	if err != nil || t.db == nil {
+	if err != nil {
+		return err
+	} else if found, err := j.Find(ctx); err != nil || found == nil && put == nil {
 		return err
 	}
 	own := t.db.GetAutocommit()

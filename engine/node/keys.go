@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
@@ -27,17 +28,19 @@ func NewKeyFile(path string, grants []wire.Grant, log *slog.Logger) *KeyFile {
 func (f *KeyFile) Current() []wire.Key {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() { // a pipe can be read only once
-		text, err := os.ReadFile(f.path)
-		var grants []wire.Grant
-		if err == nil {
-			grants, err = wire.ParseGrants(string(text))
-		}
-		if err == nil {
-			f.grants = grants
-		} else {
-			f.log.Warn("cannot read the key file, so its last keys still hold", "error", err)
-		}
+	info, err := os.Stat(f.path)
+	if f.path == "" || err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+		return wire.KeysOf(f.grants)
+	}
+	text, err := os.ReadFile(f.path)
+	var grants []wire.Grant
+	if err == nil {
+		grants, err = wire.ParseGrants(string(text))
+	}
+	if err == nil || errors.Is(err, wire.ErrNoKey) {
+		f.grants = grants
+	} else {
+		f.log.Warn("cannot read the key file, so its last keys still hold", "error", err)
 	}
 	return wire.KeysOf(f.grants)
 }

@@ -58,7 +58,10 @@ func (s *session) run(ctx context.Context, request *remote.Run) (last remote.Rep
 		}
 	}
 	r, rejoined := s.join(job, request)
-	if err := s.follow(ctx, r, rejoined); err != nil {
+	if r == nil {
+		return last, errors.New("the node no longer knows this copy, which may have ended; look whether its targets were published before you append again, " +
+			"and use --run-id to make that safe")
+	} else if err := s.follow(ctx, r, rejoined); err != nil {
 		return last, err
 	}
 	s.log = s.log.With("run", r.report.Source, "exit", r.report.Exit)
@@ -77,6 +80,7 @@ func (s *session) run(ctx context.Context, request *remote.Run) (last remote.Rep
 }
 
 // join starts the job unless it is under way, or has just succeeded unbeknown to its caller.
+// It returns nil where starting it could append the same rows again.
 func (s *session) join(job engine.Job, request *remote.Run) (r *running, rejoined bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,6 +95,9 @@ func (s *session) join(job engine.Job, request *remote.Run) (r *running, rejoine
 			return r, rejoined
 		}
 		r.collect()
+	}
+	if request.Again && job.Mode == connectors.Append && job.RunID == "" {
+		return nil, false
 	}
 	ctx, stop := context.WithCancelCause(s.life)
 	r = &running{stop: stop, caller: request.Caller, ended: make(chan struct{}), collected: make(chan struct{})}
