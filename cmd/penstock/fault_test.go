@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 )
 
 var (
+	faultPatience  = flag.Duration("fault-patience", 3*time.Minute, "how long a copy may take")
 	faultSeeds     = flag.Int("fault-seeds", 36, "how many seeds TestAnyFaultIsSurvived tries")
 	firstFaultSeed = flag.Int("first-fault-seed", 0, "the first of those seeds")
 )
@@ -270,10 +272,10 @@ func (x *trial) copyWithFault() (fired bool, exit int, output string) {
 	})
 	sender.Start()
 	striking.Unlock()
-	hung := time.AfterFunc(3*time.Minute, func() { sender.Process.Kill() })
+	hung := time.AfterFunc(*faultPatience, func() { sender.Process.Signal(syscall.SIGQUIT) }) // for its stacks
 	sender.Wait()
 	if watched.Watch(nil); !hung.Stop() {
-		x.t.Fatalf("it hung: %s", &said)
+		x.t.Fatalf("%s at %s: %q hung: %s", x.fault, step.name, x.arguments, &said)
 	}
 	striking.Lock()
 	defer striking.Unlock()
