@@ -82,8 +82,10 @@ var (
 	urlStart   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
 	namedStart = regexp.MustCompile(`^(gen|null|stdin|stdout|sqlite|file):`)
 	// What would be taken for a path, and be shown, though it holds a password.
-	strayLogin   = regexp.MustCompile(`(?is)password\s*=|^[^/\\]{2,}:.*@|//[^/]*:[^/]*@`)
-	optionsStart = regexp.MustCompile(`\?[\w-]+=`)
+	strayLogin = regexp.MustCompile(`(?is)password\s*=|^([^/\\]{2,}:|.:[^/\\]).*@|//[^/]*:[^/]*@`)
+	// A password with a bare & in it, whose tail would pass for an option.
+	splitPassword = regexp.MustCompile(`(?i)password=[^&]*&[^=&]+(&|$)`)
+	optionsStart  = regexp.MustCompile(`\?[\w-]+=`)
 )
 
 // ParseEndpoint reads a URL, a path or env:VAR. Its errors are of the class
@@ -154,13 +156,13 @@ func parseOptions(query string) url.Values {
 
 func parseURL(scheme, rest string) (Endpoint, error) {
 	malformed := Usagef("a %s:// URL does not parse; write it as %[1]s://user:password@host:port/database, "+
-		"and percent-encode any of @ : / ? # %% and space inside a part (%%40 for @)", scheme)
+		"and percent-encode any of @ : / ? # & %% and space inside a part (%%40 for @)", scheme)
 	// With one of these in a password, its tail would pass for a host or path.
 	if end := strings.IndexAny(rest, "/?#"); end >= 0 && strings.Contains(rest[end:], "@") && scheme != NodeScheme {
 		return Endpoint{}, malformed
 	}
 	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Fragment != "" || strings.Contains(strings.ToLower(u.Host+u.Path), "password=") {
+	if err != nil || u.Fragment != "" || splitPassword.MatchString(u.RawQuery) || strings.Contains(strings.ToLower(u.Host+u.Path), "password=") {
 		return Endpoint{}, malformed
 	}
 	e := Endpoint{Scheme: scheme, URL: u, Path: strings.TrimPrefix(u.Path, "/"), Options: parseOptions(u.RawQuery)}

@@ -31,7 +31,7 @@ func TestAMistypedLoginIsRefusedAndNotRepeated(t *testing.T) {
 		"postgres://app:sec/ret@db/shop", "postgres://app:sec#ret@db/shop", "postgres://app:sec?ret@db/shop", "postgres://app:sec%ret@db/shop",
 		"postgres://app:sec ret@db/shop", "postgres://app:secret/shop", "postgres:/app:secret@db/shop", "app:secret@db/shop",
 		"host=db password=secret", "postgres//app:secret@db/shop", "postgres://db/shop&password=secret",
-		"env:postgres://app:secret@db/shop",
+		"env:postgres://app:secret@db/shop", "u:secret@tcp(db:3306)/shop", "postgres://app@db/shop?password=sec&ret",
 	} {
 		if _, err := ParseEndpoint(text); !errors.Is(err, ErrUsage) || strings.Contains(err.Error(), "sec") || strings.Contains(err.Error(), "ret") {
 			t.Errorf("%s: got %v", text, err)

@@ -239,10 +239,10 @@ func (c *copying) try(ctx context.Context) (err error) {
 		releasing.Go(func() { c.release(ctx, fanout) })
 		return nil
 	}, func(read []TableRead) error {
-		if !slices.ContainsFunc(needs, connectors.Need.Wanted) {
-			return nil // this very run has published all
+		if slices.ContainsFunc(needs, connectors.Need.Wanted) {
+			return c.job.Expect.check(c.contents, read)
 		}
-		return c.job.Expect.check(c.contents, read)
+		return c.job.Expect.checkReceipts(fanout.Status())
 	})
 }
 
@@ -288,7 +288,7 @@ func (c *copying) checkUnchanged(need connectors.Need, table int, end connectors
 	if !need.Wanted() || !slices.ContainsFunc(need.Published, func(sum digest.Sum) bool { return sum != end.Digest }) {
 		return nil
 	}
-	return connectors.Classed(errChanged, fmt.Errorf("the source's table %s has changed since a try of this command that did not end published it to some target; "+
+	return connectors.Classed(errChanged, fmt.Errorf("the source's table %s has changed, or is read another way, since a try of this command that did not end published it to some target; "+
 		"to make the targets equal, use --mode replace or upsert; to add today's rows to all, add --restart; or load only the others, and run `penstock unfinished --clear` on the rest",
 		c.contents.Tables[table].Name))
 }

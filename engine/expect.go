@@ -50,3 +50,17 @@ func (e Expect) check(contents connectors.Contents, read []TableRead) error {
 	}
 	return nil
 }
+
+// checkReceipts stands in for check where an earlier run has published all, so that nothing is read.
+func (e Expect) checkReceipts(targets []connectors.Status) error {
+	for _, target := range targets {
+		rows, whole := int64(0), target.Tables != nil
+		for _, table := range target.Tables {
+			rows, whole = rows+table.Rows+table.Rejected, whole && table.Earlier
+		}
+		if whole && e.Rows != nil && *e.Rows != rows {
+			return fmt.Errorf("an earlier run with this --run-id published %d rows, and %d were expected; give a new copy a new id", rows, *e.Rows)
+		}
+	}
+	return nil
+}

@@ -90,8 +90,8 @@ func (j Job) Identity() string {
 	return hashOf(j)
 }
 
-// repeatable reports whether a target that is loaded twice is as if loaded once.
-func (j *Job) repeatable() bool { return j.Mode == connectors.Replace || j.Mode == connectors.Upsert }
+// Repeatable reports whether a target that is loaded twice is as if loaded once.
+func (j *Job) Repeatable() bool { return j.Mode == connectors.Replace || j.Mode == connectors.Upsert }
 
 func (j *Job) check(drivers connectors.Drivers) error {
 	var methods []string

@@ -56,13 +56,16 @@ func (e *Engine) CopyOn(ctx context.Context, address string, job Job, watch func
 	var patience patience
 	client, caller := e.Client(&Job{StallTimeout: job.StallTimeout}), rand.Text()
 	for heard := int64(0); ; time.Sleep(firstPause * 5) { // the copy goes on while its caller is cut off
+		before := heard
 		final, err = client.Run(ctx, runner, remote.Run{Self: runner.Address, Job: text, Caller: caller, Again: heard > 0}, keep, WatchInterval(0), func(text json.RawMessage) {
 			report, heard = Report{}, heard+1
 			if malformed = json.Unmarshal(text, &report); malformed == nil && watch != nil {
 				watch(report)
 			}
 		})
-		patience.reached = heard > 0
+		if patience.reached = heard > 0; patience.reached && heard == before && errors.Is(err, connectors.ErrTransient) {
+			err = fmt.Errorf("the node was lost in the middle of the copy; once it is back, the same command finishes it: %w", err)
+		}
 		if ctx.Err() != nil || !errors.Is(err, connectors.ErrTransient) || !patience.allows(heard, job.retryFor()) {
 			break
 		}

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +30,24 @@ type receipt struct {
 
 func (r receipt) entry(table connectors.TableName, plan connectors.Plan) connectors.Entry {
 	return connectors.Entry{Table: table, Key: receiptKey + plan.Receipt, Value: asJSON(r)}
+}
+
+// commandHash is what a rerun knows its receipts by. It leaves out whatever a user
+// may mend after a failure, such as a target's address, a --cast or the list of
+// tables, since the rows that were published would then come twice.
+func commandHash(job *Job, source connectors.Endpoint) string {
+	from := source.String()
+	if (source.Scheme == "file" || source.Scheme == "sqlite") && source.Root == nil && !source.IsPipe() {
+		from, _ = filepath.Abs(source.Path) // which fails only where the file cannot be read either
+	}
+	if source.Scheme == "gen" {
+		from += source.Options.Encode()
+	}
+	var tables []string
+	if job.Into != "" { // and several may take turns to go into one
+		tables = job.Tables
+	}
+	return hashOf([]any{from, tables, job.Query, job.Where, job.Limit, cmp.Or(job.Mode, connectors.Create)})
 }
 
 // receiptsOf picks the receipts of a plan's command.
@@ -76,15 +97,18 @@ func doChore(ctx context.Context, journal connectors.Journal, plan connectors.Pl
 }
 
 // standing drops the receipts of tables that have since lost their rows, and so are to be loaded again.
-func standing(receipts map[connectors.TableName]receipt, plan connectors.Plan, existing []*connectors.Existing) map[connectors.TableName]receipt {
+func standing(receipts map[connectors.TableName]receipt, plan connectors.Plan, existing []*connectors.Existing) (map[connectors.TableName]receipt, error) {
 	for i, table := range plan.Tables {
 		r := receipts[table.Name]
-		emptied := existing[i] != nil && !existing[i].HasRows && r.Rows > 0 && plan.Mode != connectors.Append
-		if !r.Lasting && r.Run != plan.Run && r.Settled == nil && (existing[i] == nil || emptied) || plan.DryRun && r.Settled != nil {
+		open, emptied := !r.Lasting && r.Run != plan.Run && r.Settled == nil, existing[i] != nil && !existing[i].HasRows && r.Rows > 0
+		if open && emptied && plan.Mode == connectors.Append { // a reader may have taken them
+			return nil, fmt.Errorf("table %s is empty, though a try of this command that did not end appended %d rows to it; "+
+				"to append them again, run `penstock unfinished --clear` on this target; if they were used up, load only the other targets first", table.Name, r.Rows)
+		} else if open && (existing[i] == nil || emptied) || plan.DryRun && r.Settled != nil {
 			delete(receipts, table.Name)
 		}
 	}
-	return receipts
+	return receipts, nil
 }
 
 // outdated picks the receipts of unfinished copies, which mean nothing once their tables are replaced.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"time"
 
@@ -33,6 +34,8 @@ type Report struct {
 	Advice     string `json:"advice,omitempty"`
 	Source     string `json:"source,omitempty"`
 	DryRun     bool   `json:"dry_run,omitempty"`
+	// Joined is when another caller started the copy, if this one only joined it on a node.
+	Joined time.Time `json:"joined,omitzero"`
 	// Notes are about the source, and Caveats say how it falls short of one snapshot.
 	Caveats []string `json:"caveats,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
@@ -190,13 +193,16 @@ func (c *copying) describeTable(index int, read TableRead, status connectors.Sta
 	return table
 }
 
+// A URL that was given in the place of another value is echoed with that value.
+var urlPassword = regexp.MustCompile(`(://[^\s/:@]*):[^\s/]*@`)
+
 // ended makes the report final. Err is what stopped the whole copy, if anything.
 func (r Report) ended(ctx context.Context, err error) Report {
 	published, partly, usage := 0, false, errors.Is(err, connectors.ErrUsage)
 	if ctx.Err() != nil {
 		r.Error = "the copy was interrupted"
 	} else if err != nil {
-		r.Error = err.Error()
+		r.Error = urlPassword.ReplaceAllString(err.Error(), "$1@")
 	}
 	for i := range r.Targets {
 		target := &r.Targets[i]

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,14 +47,8 @@ func (c *copying) promise(plan *connectors.Plan) {
 	oneStep := len(c.targets) == 1 && c.targets[0].at.URL == nil && (len(plan.Tables) == 1 || c.targets[0].at.Scheme != "file")
 	if job.RunID != "" {
 		plan.Receipt, plan.Lasting = hashOf(job.RunID), true
-	} else if !job.repeatable() {
-		plan.OneStep = oneStep && !job.KeepGoing
-		source := c.source.String()
-		if c.source.URL == nil {
-			source += c.source.Options.Encode()
-		}
-		// The targets are left out, so that mending one's address does not double the others' rows.
-		plan.Receipt = hashOf([]any{source, job.Tables, job.Exclude, job.Query, job.Columns, job.Where, job.Limit, job.Cast, job.Fix, cmp.Or(job.Mode, connectors.Create)})
+	} else if !job.Repeatable() {
+		plan.OneStep, plan.Receipt = oneStep && !job.KeepGoing, commandHash(job, c.source)
 	}
 }
 
@@ -172,7 +165,7 @@ func (c *copying) judgeSource(ctx context.Context, err error, progress int64) (f
 		c.closeFeed()
 		c.surveyed, c.contents.Snapshot = true, ""
 		return nil, true
-	case errors.Is(err, errChanged) && c.job.repeatable():
+	case errors.Is(err, errChanged) && c.job.Repeatable():
 		// Running again everywhere is harmless, and leaves all targets with one snapshot.
 		clear(c.published)
 		for _, d := range c.targets {

@@ -64,6 +64,9 @@ func (s *sink) do(ctx context.Context, stage func(context.Context) error) {
 	// Rows must keep going in, but a key or a commit may take long.
 	working := func(ctx context.Context) bool {
 		target, l := current()
+		if target == nil {
+			return s.at.URL == nil // a server that is slow to let it in is not at work
+		}
 		prober, isServer := target.(connectors.Prober)
 		return (l == nil || !l.hasRuns()) && (!isServer || prober.Working(ctx))
 	}
@@ -108,7 +111,9 @@ func (s *sink) note(notes ...string) {
 
 func (s *sink) open(ctx context.Context, driver connectors.Driver, options connectors.Options) error {
 	if s.target != nil {
-		s.target.Close() // it has only been inspected
+		inspected := s.target
+		s.update(func(*connectors.Status) { s.target = nil })
+		inspected.Close()
 	}
 	target, err := driver.OpenTarget(ctx, s.at, options)
 	if err != nil {
@@ -156,7 +161,10 @@ func (s *sink) prepare(ctx context.Context) error {
 				return err
 			}
 		}
-		receipts := standing(receiptsOf(plan, entries), plan, existing)
+		receipts, err := standing(receiptsOf(plan, entries), plan, existing)
+		if err != nil {
+			return err
+		}
 		if plan.Mode == connectors.Replace || plan.Mode == connectors.Upsert {
 			s.outdated = outdated(entries)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/penstock/penstock/codec"
 	"github.com/penstock/penstock/codec/digest"
 	"github.com/penstock/penstock/connectors"
 )
@@ -157,7 +158,11 @@ func (c *copying) verifyTarget(ctx context.Context, at connectors.Endpoint, room
 	}
 	summaries, err := compare(pairs...)
 	for i := 0; err == nil && i < len(pairs); i++ {
-		if p := pairs[i]; p.chooseBuckets(summaries[0][i], summaries[1][i]) {
+		if p := pairs[i]; !p.chooseBuckets(summaries[0][i], summaries[1][i]) {
+			continue
+		} else if c.source.IsPipe() || at.IsPipe() { // which cannot be read again, to name the rows
+			p.verdict.More = true
+		} else {
 			var lists [2][]connectors.Summary
 			if lists, err = compare(p); err == nil {
 				p.nameRows(lists[0][0], lists[1][0])
@@ -183,6 +188,8 @@ func pairUp(verdict *TableVerdict, places [2]int, from, to connectors.Table) pai
 			declared = "" // which is only a guess there too
 		}
 		form := formFor(c, to.Columns[at].Type, declared)
+		// A copy may load 007 into a column of integers, but the two sides are then not equal.
+		form.AnySpelling = form.AnySpelling && form.Type.Kind == codec.Bool
 		p.names = append(p.names, c.Name)
 		p.sides[0].Fields = append(p.sides[0].Fields, digest.Field{Column: i, Form: form})
 		p.sides[1].Fields = append(p.sides[1].Fields, digest.Field{Column: at, Form: form})

@@ -111,8 +111,9 @@ func fail(err error) int {
 	if errors.Is(err, pflag.ErrHelp) {
 		return engine.ExitDone
 	}
-	fmt.Fprintln(os.Stderr, "penstock:", printable(err.Error()))
-	return engine.Failed(err).Exit
+	report := engine.Failed(err)
+	fmt.Fprintln(os.Stderr, "penstock:", printable(report.Error))
+	return report.Exit
 }
 
 func printCommand(name, help string, line func() string) command {

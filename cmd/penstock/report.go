@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
@@ -96,6 +97,9 @@ func writeReport(to io.Writer, r engine.Report) {
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintln(to, "Note:", printable(note))
+	}
+	if !r.Joined.IsZero() {
+		fmt.Fprintf(to, "Note: this is the copy that the same command started on the node at %s; no second one was made\n", r.Joined.Local().Format(time.DateTime))
 	}
 	for _, fault := range r.Retries {
 		fmt.Fprintln(to, "Tried again after:", printable(fault))

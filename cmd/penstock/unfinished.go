@@ -46,6 +46,9 @@ func unfinishedCommand(ctx context.Context, args []string) int {
 	}
 	for _, u := range found {
 		what := fmt.Sprintf("%s to go on from, in %s (%s)", counted(u.Rows, "row"), u.Name, humanize.Bytes(uint64(u.Bytes)))
+		if u.Rows == 0 {
+			what = fmt.Sprintf("work that a rerun starts anew, in %s (%s)", u.Name, humanize.Bytes(uint64(u.Bytes)))
+		}
 		if u.Receipt {
 			what = "a receipt for " + counted(u.Rows, "published row")
 		}

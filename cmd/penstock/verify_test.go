@@ -20,6 +20,17 @@ func TestVerifyExpectAndUnfinishedAsTyped(t *testing.T) {
 	s.run(4, "id = 2: differs in v", "verify", "t.csv", "t.db")
 	s.run(4, `"columns":["v"]`, "verify", "t.csv", "t.db", "--json")
 	s.run(1, "no database", "verify", "t.csv", "missing.db")
+	piped := s.command("verify", "-", "t.db", "--into", "t")
+	piped.Stdin = strings.NewReader("id,v\n1,a\n2,c\n")
+	if out, _ := piped.CombinedOutput(); piped.ProcessState.ExitCode() != 4 {
+		t.Errorf("a pipe that differs gave %s", out)
+	}
+	s.write("zeros.csv", "id,v\n001,a\n002,b\n")
+	s.run(4, "DIFFERS", "verify", "zeros.csv", "t.db", "--into", "t")
+	s.run(4, "DIFFERS", "verify", "t.db", "zeros.csv")
+	s.run(0, "published", "copy", "t.csv", "id.db", "--run-id", "a")
+	s.run(0, "already published", "copy", "t.csv", "id.db", "--run-id", "a", "--expect", "rows=2")
+	s.run(1, "give a new copy a new id", "copy", "t.csv", "id.db", "--run-id", "a", "--expect", "rows=9")
 
 	s.run(3, "NOT published", "copy", "t.csv", "new.db", "t.db")
 	s.run(0, "t: a receipt for 2 published rows; removed", "unfinished", "new.db", "--clear")
@@ -35,7 +46,8 @@ func TestAnOddPasswordWorksAndIsNeverShown(t *testing.T) {
 	for exit, commands := range map[int][][]string{
 		0: {{"copy", "gen:narrow?rows=1", encoded, "--dry-run"}, {"copy", "gen:narrow?rows=1", encoded, "--json", "--run-id", "x"}, {"unfinished", encoded}},
 		1: {{"copy", encoded + "x", "null:"}, {"verify", encoded, encoded + "x"}},
-		2: {{"copy", raw, "null:"}, {"verify", "null:", raw}, {"unfinished", raw}, {"node", "--expose", "pg=" + raw}},
+		2: {{"copy", raw, "null:"}, {"verify", "null:", raw}, {"unfinished", raw}, {"node", "--expose", "pg=" + raw},
+			{"copy", "null:", "null:", "--mode", encoded}, {"copy", "null:", "null:", "--parallel", encoded}},
 	} {
 		for _, args := range commands {
 			if out := s.run(exit, "", args...); strings.Contains(out.stdout+out.stderr, "zq") {
@@ -68,6 +80,11 @@ func TestReceiptsHoldForAnyRerunAndOnlyForTheirRows(t *testing.T) {
 	to.Exec("DROP TABLE a")
 	s.run(3, "", failing...)
 	counts("1 2 1")
+	s.run(3, "already published", "copy", "./s.db", "t.db", "missing/u.db", "--mode", "append", "-t", "b", "--fix", "nul=strip")
+	s.run(1, "is read another way", append(appending, "--cast", "b.n=float")...)
+	counts("1 2 1")
+	to.Exec("DELETE FROM a")
+	s.run(1, "table a is empty", appending...)
 	s.run(0, "", "copy", "s.db", "t.db", "--mode", "replace")
 	counts("1 1 0")
 

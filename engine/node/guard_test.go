@@ -157,7 +157,7 @@ func TestACopyOnANodeOutlivesItsCallerAndIsJoined(t *testing.T) {
 			r.Engine.Rejects.Reset()
 			report = r.CopyOn(t.Context(), link.Address, job, nil)
 		}
-		if !report.OK || publishes.Load() != 1 || len(to.Table("t").Rows) != 1 || len(r.Rejects()) != 9 {
+		if !report.OK || report.Joined.IsZero() != (retries > 0) || publishes.Load() != 1 || len(to.Table("t").Rows) != 1 || len(r.Rejects()) != 9 {
 			t.Errorf("published %d times, with %d rejects: %+v", publishes.Load(), len(r.Rejects()), report)
 		}
 	}

@@ -28,6 +28,9 @@ type running struct {
 	// ended is closed once the report is final, and collected once a caller has that.
 	ended, collected chan struct{}
 	collect          func()
+	// starter is the caller that started it.
+	starter string
+	start   time.Time
 
 	mu     sync.Mutex
 	report engine.Report
@@ -65,7 +68,11 @@ func (s *session) run(ctx context.Context, request *remote.Run) (last remote.Rep
 		return last, err
 	}
 	s.log = s.log.With("run", r.report.Source, "exit", r.report.Exit)
-	if last.Report, err = json.Marshal(r.report); err == nil {
+	report := r.report
+	if r.starter != request.Caller {
+		report.Joined = r.start.Truncate(time.Second)
+	}
+	if last.Report, err = json.Marshal(report); err == nil {
 		then := s.after
 		s.after = func() {
 			if errors.Is(s.link.Err(), wire.ErrClosed) { // and not cut
@@ -88,7 +95,7 @@ func (s *session) join(job engine.Job, request *remote.Run) (r *running, rejoine
 	if r = s.runs[key]; r != nil {
 		r.mu.Lock()
 		rejoined, r.caller = r.caller == request.Caller, request.Caller
-		unheard := r.report.OK && !r.awaited && !job.Restart
+		unheard := r.report.OK && !r.awaited && !job.Restart && !job.Repeatable()
 		r.mu.Unlock()
 		if !isClosed(r.ended) || rejoined || unheard {
 			s.log.Info("joined a copy")
@@ -100,7 +107,7 @@ func (s *session) join(job engine.Job, request *remote.Run) (r *running, rejoine
 		return nil, false
 	}
 	ctx, stop := context.WithCancelCause(s.life)
-	r = &running{stop: stop, caller: request.Caller, ended: make(chan struct{}), collected: make(chan struct{})}
+	r = &running{stop: stop, starter: request.Caller, start: time.Now(), caller: request.Caller, ended: make(chan struct{}), collected: make(chan struct{})}
 	r.collect = sync.OnceFunc(func() { close(r.collected) })
 	s.runs[key] = r
 	forgotten := make(chan struct{})
