@@ -38,6 +38,7 @@ type conn struct {
 	packets
 	server
 	socket net.Conn
+	id     uint32
 	// broken says that the socket was closed in the middle of an exchange.
 	broken bool
 	// ignoresKeys says that foreign_key_checks is off.
@@ -70,6 +71,7 @@ func (a *address) open(ctx context.Context, access string) (*conn, error) {
 			return err
 		}
 		c.in, c.out, c.bulk = bufio.NewReaderSize(stream, readBytes), bufio.NewWriterSize(stream, writeBytes), offered.bulk
+		c.id = offered.session
 		return c.setUp(access)
 	})
 	if err != nil {

@@ -20,7 +20,10 @@ const (
 var errNotMySQL = errors.New("it does not answer as MySQL or MariaDB; check the host and port")
 
 // greeting is what a server says it can do.
-type greeting struct{ tls, bulk bool }
+type greeting struct {
+	tls, bulk bool
+	session   uint32
+}
 
 func parseGreeting(payload []byte) (greeting, error) {
 	if len(payload) > 0 && payload[0] == protocol.ERR_HEADER {
@@ -102,5 +105,6 @@ func (a *address) logIn(ctx context.Context, socket net.Conn) (stream net.Conn, 
 	} else if err != nil {
 		return nil, offered, err
 	}
+	offered.session = session.GetConnectionID()
 	return session.Conn.Conn, offered, nil
 }

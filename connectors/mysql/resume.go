@@ -60,6 +60,22 @@ func (t *target) evictEarlierTries(ctx context.Context) error {
 	return t.tag(ctx, t.control)
 }
 
+// reconnect replaces the control session. The server may still keep the old one, and its locks.
+func (t *target) reconnect(ctx context.Context) error {
+	c, err := t.connect(ctx)
+	if err != nil {
+		return err
+	}
+	old := t.control
+	old.close()
+	t.control = c
+	// After a restart its id may be a stranger's, who holds no tag.
+	if alive, _ := c.value(ctx, fmt.Sprintf("SELECT %d IN (%s)", old.id, t.holders())); alive == "1" && old.id != c.id {
+		c.exec(ctx, fmt.Sprint("KILL ", old.id)) // unless it has just ended
+	}
+	return nil
+}
+
 func (t *target) Working(ctx context.Context) bool {
 	c, err := t.address.connect(ctx)
 	if err != nil {

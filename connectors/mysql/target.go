@@ -252,12 +252,9 @@ func (t *target) discard(ctx context.Context) error {
 		return nil
 	}
 	if t.control.exec(ctx, "DO 0") != nil {
-		c, err := t.connect(ctx)
-		if err != nil {
+		if err := t.reconnect(ctx); err != nil {
 			return err
 		}
-		t.control.close()
-		t.control = c
 	}
 	if t.untidy {
 		return t.tidy(ctx)
