@@ -35,6 +35,9 @@ const (
 	Upsert  Mode = "upsert"
 )
 
+// Repeatable reports whether a target that is loaded twice is as if loaded once.
+func (m Mode) Repeatable() bool { return m == Replace || m == Upsert }
+
 // Plan is what a Sink is to load.
 type Plan struct {
 	// Tables have the names and types that they should have in the targets.

@@ -90,9 +90,6 @@ func (j Job) Identity() string {
 	return hashOf(j)
 }
 
-// Repeatable reports whether a target that is loaded twice is as if loaded once.
-func (j *Job) Repeatable() bool { return j.Mode == connectors.Replace || j.Mode == connectors.Upsert }
-
 func (j *Job) check(drivers connectors.Drivers) error {
 	var methods []string
 	for _, d := range drivers {

@@ -47,7 +47,7 @@ func (c *copying) promise(plan *connectors.Plan) {
 	oneStep := len(c.targets) == 1 && c.targets[0].at.URL == nil && (len(plan.Tables) == 1 || c.targets[0].at.Scheme != "file")
 	if job.RunID != "" {
 		plan.Receipt, plan.Lasting = hashOf(job.RunID), true
-	} else if !job.Repeatable() {
+	} else if !job.Mode.Repeatable() {
 		plan.OneStep, plan.Receipt = oneStep && !job.KeepGoing, commandHash(job, c.source)
 	}
 }
@@ -165,7 +165,7 @@ func (c *copying) judgeSource(ctx context.Context, err error, progress int64) (f
 		c.closeFeed()
 		c.surveyed, c.contents.Snapshot = true, ""
 		return nil, true
-	case errors.Is(err, errChanged) && c.job.Repeatable():
+	case errors.Is(err, errChanged) && c.job.Mode.Repeatable():
 		// Running again everywhere is harmless, and leaves all targets with one snapshot.
 		clear(c.published)
 		for _, d := range c.targets {

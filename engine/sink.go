@@ -165,7 +165,7 @@ func (s *sink) prepare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if plan.Mode == connectors.Replace || plan.Mode == connectors.Upsert {
+		if plan.Mode.Repeatable() {
 			s.outdated = outdated(entries)
 		}
 		if len(receipts) == 0 {
@@ -238,7 +238,7 @@ func (s *sink) prepareLoads(ctx context.Context, driver connectors.Driver, optio
 	s.update(func(status *connectors.Status) {
 		status.Method, status.Methods, status.Loaders = prepared.Method, driver.Methods, prepared.Loaders
 		status.Single = prepared.Loaders < options.Lanes && prepared.Loaders == 1
-		status.Repeatable = l.receipts || plan.Mode == connectors.Replace || plan.Mode == connectors.Upsert
+		status.Repeatable = l.receipts || plan.Mode.Repeatable()
 		status.Caveats, s.loading = prepared.Caveats, l
 	})
 	for i, load := range loads {

@@ -95,7 +95,7 @@ func (s *session) join(job engine.Job, request *remote.Run) (r *running, rejoine
 	if r = s.runs[key]; r != nil {
 		r.mu.Lock()
 		rejoined, r.caller = r.caller == request.Caller, request.Caller
-		unheard := r.report.OK && !r.awaited && !job.Restart && !job.Repeatable()
+		unheard := r.report.OK && !r.awaited && !job.Restart && !job.Mode.Repeatable()
 		r.mu.Unlock()
 		if !isClosed(r.ended) || rejoined || unheard {
 			s.log.Info("joined a copy")
